@@ -1,0 +1,85 @@
+//! The `func` dialect: functions and direct calls, and the attributes that we give functions.
+
+use stepwell_ir::{Attrs, Context, Ident, Symbol, Type, dialect, props};
+
+props! {
+    /// The properties of a direct call.
+    pub struct Callee {
+        /// The function that is called.
+        name "callee": Ident,
+    }
+}
+
+dialect! {
+    "func" in slot 3;
+
+    /// A function. One without blocks is a declaration.
+    Func "func" () [SYMBOL | FUNCTION].regions(1)
+        .named(&["sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs", "no_inline"]);
+    /// Calls a function by name. [`Signature`](crate::abi::Signature) says how the values are passed.
+    Call "call" (; arguments) -> (; results) { callee: Callee } [].named(&["arg_attrs", "res_attrs", "no_inline"]);
+    /// Leaves the function with its results.
+    Return "return" (; results) [TERMINATOR | RETURN];
+}
+
+/// The keys of a function's attributes. Target attributes keep LLVM's keys, such as `amdgpu-waves-per-eu`, as strings.
+pub mod key {
+    /// Its function type.
+    pub const TYPE: &str = "function_type";
+    /// A unit attribute on a kernel.
+    pub const KERNEL: &str = "gpu.kernel";
+    /// A unit attribute on a function or a call that must not be inlined.
+    pub const NO_INLINE: &str = "no_inline";
+    /// A unit attribute on a function that must be inlined.
+    pub const ALWAYS_INLINE: &str = "sw.always_inline";
+    /// A unit attribute on a function that never returns.
+    pub const NO_RETURN: &str = "sw.no_return";
+    /// `array<i32: x, y, z>`: the size of every block that the kernel is launched with.
+    pub const BLOCK_SIZE: &str = "gpu.known_block_size";
+    /// `array<i32: ...>`: the product of these bounds the threads of a block.
+    pub const MAX_THREADS: &str = "sw.max_threads";
+}
+
+/// The types of a function's arguments and results.
+pub fn types<'a>(cx: &'a Context, function: &Symbol) -> (&'a [Type], &'a [Type]) {
+    let ty = function.attrs.get(cx, key::TYPE).and_then(|attr| cx.as_type(attr));
+    ty.and_then(|ty| cx.as_function(ty)).unwrap_or_default()
+}
+
+/// Sets the types of a function's arguments and results.
+pub fn set_types(cx: &Context, attrs: &mut Attrs, inputs: &[Type], results: &[Type]) {
+    attrs.set(cx, key::TYPE, cx.type_attr(cx.function_type(inputs, results)));
+}
+
+/// Whether the host can launch the function.
+pub fn is_kernel(cx: &Context, function: &Symbol) -> bool {
+    function.attrs.has(cx, key::KERNEL)
+}
+
+/// What a kernel promises about the blocks that it is launched with.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
+pub struct LaunchBounds {
+    /// The exact size of a block.
+    pub block_size: Option<[u32; 3]>,
+    /// The most threads in a block.
+    pub max_threads: Option<u32>,
+}
+
+impl LaunchBounds {
+    /// The bounds in a function's attributes.
+    pub fn of(cx: &Context, function: &Symbol) -> Self {
+        let dims = |key| {
+            let values = cx.as_ints(function.attrs.get(cx, key)?)?;
+            Some([0, 1, 2].map(|axis| values.get(axis).map_or(1, |&size| size.clamp(1, u32::MAX.into()) as u32)))
+        };
+        let block_size = dims(key::BLOCK_SIZE);
+        let max_threads =
+            block_size.or(dims(key::MAX_THREADS)).map(|dims| dims.into_iter().fold(1, u32::saturating_mul));
+        Self { block_size, max_threads }
+    }
+
+    /// The most threads along one axis, on hardware with at most 1024 in a block.
+    pub fn max_size(self, axis: usize) -> u32 {
+        self.block_size.map(|size| size[axis]).or(self.max_threads).map_or(1024, |size| size.min(1024))
+    }
+}

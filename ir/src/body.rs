@@ -1,0 +1,360 @@
+//! The tables of one function: ops, values, blocks and regions.
+//!
+//! There are no use lists. A replaced value forwards to its replacement until a sweep resolves the operands, and an
+//! op that no block lists is erased. Tables only grow, so ids stay valid. Reading text numbers them anew, so a pass
+//! must never let the order of ids decide anything.
+
+mod blocks;
+mod links;
+
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+
+pub use self::links::Successor;
+use crate::{Context, Loc, OpInfo, OpView, Opcode, Props, Traits, Type};
+
+/// An operation in a [`Body`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Op(u32);
+entity_impl!(Op, "op");
+
+/// An SSA value in a [`Body`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+/// A basic block in a [`Body`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Block(u32);
+entity_impl!(Block, "bb");
+
+/// A list of blocks in a [`Body`], of which the first is the entry.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Region(u32);
+entity_impl!(Region, "region");
+
+/// Where a value comes from.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum ValueDef {
+    /// A result of this op.
+    Result(Op),
+    /// An argument of this block.
+    Argument(Block),
+    /// It was replaced by this value.
+    Forward(Value),
+}
+
+#[derive(Clone, Copy)]
+struct OpData {
+    opcode: Opcode,
+    result_count: u16,
+    first_result: u32,
+    first_operand: u32,
+    operand_count: u32,
+    /// An index in `Body::links`, where entry 0 is empty.
+    links: u32,
+    loc: Loc,
+    props: u64,
+}
+
+const _: () = assert!(size_of::<OpData>() == 32);
+
+#[derive(Clone, Copy)]
+struct ValueData {
+    ty: Type,
+    /// A [`ValueDef`]: its case in the top two bits, and its id.
+    def: u32,
+}
+
+const ARGUMENT: u32 = 1 << 30;
+const FORWARD: u32 = 1 << 31;
+
+#[derive(Clone, Default)]
+struct BlockData {
+    args: Vec<Value>,
+    ops: Vec<Op>,
+}
+
+/// The code of one function.
+#[derive(Clone)]
+pub struct Body {
+    cx: Context,
+    ops: PrimaryMap<Op, OpData>,
+    values: PrimaryMap<Value, ValueData>,
+    blocks: PrimaryMap<Block, BlockData>,
+    regions: PrimaryMap<Region, Vec<Block>>,
+    operand_pool: Vec<Value>,
+    links: Vec<links::Links>,
+    successor_pool: Vec<Successor>,
+}
+
+impl Body {
+    /// The region that holds the function's blocks.
+    pub const ROOT: Region = Region(0);
+
+    /// A body with no blocks, as a declaration has.
+    pub fn new(cx: &Context) -> Self {
+        Self {
+            cx: cx.clone(),
+            ops: PrimaryMap::new(),
+            values: PrimaryMap::new(),
+            blocks: PrimaryMap::new(),
+            regions: PrimaryMap::from_iter([Vec::new()]),
+            operand_pool: Vec::new(),
+            links: vec![links::Links::default()],
+            successor_pool: Vec::new(),
+        }
+    }
+
+    /// Makes room for about `ops` more ops.
+    pub fn reserve(&mut self, ops: usize) {
+        self.ops.reserve(ops);
+        self.values.reserve(ops);
+        self.operand_pool.reserve(2 * ops);
+    }
+
+    /// The module's shared tables.
+    #[inline]
+    pub fn cx(&self) -> &Context {
+        &self.cx
+    }
+
+    /// How many ops were ever created; the size for a table of them.
+    #[inline]
+    pub fn op_count(&self) -> usize {
+        self.ops.len()
+    }
+
+    /// How many values were ever created; the size for a table of them.
+    #[inline]
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Creates an op that is in no block yet, with at most [`RESULTS`](crate::limits) results.
+    #[inline]
+    pub fn create(&mut self, opcode: Opcode, operands: &[Value], results: &[Type], props: u64, loc: Loc) -> Op {
+        let op = self.ops.push(OpData {
+            opcode,
+            result_count: u16::try_from(results.len()).expect("readers limit the results of an op"),
+            first_result: self.values.len() as u32,
+            first_operand: self.operand_pool.len() as u32,
+            operand_count: operands.len() as u32,
+            links: 0,
+            loc,
+            props,
+        });
+        // Pushing a few values one by one beats a call to `memcpy`.
+        self.operand_pool.extend(operands.iter().copied());
+        for &ty in results {
+            self.values.push(ValueData { ty, def: op.0 });
+        }
+        op
+    }
+
+    /// Which op this is.
+    #[inline]
+    pub fn opcode(&self, op: Op) -> Opcode {
+        self.ops[op].opcode
+    }
+
+    /// Turns an op into another with the same operands and results.
+    #[inline]
+    pub fn set_opcode(&mut self, op: Op, opcode: Opcode, props: u64) {
+        (self.ops[op].opcode, self.ops[op].props) = (opcode, props);
+    }
+
+    /// The op's definition.
+    #[inline]
+    pub fn info(&self, op: Op) -> &'static OpInfo {
+        self.cx.info(self.opcode(op))
+    }
+
+    /// The op's traits, given its properties.
+    #[inline]
+    pub fn traits(&self, op: Op) -> Traits {
+        let info = self.info(op);
+        info.refine_traits.map_or(info.traits, |refine| refine(self.raw_props(op)))
+    }
+
+    /// The op's packed properties.
+    #[inline]
+    pub fn raw_props(&self, op: Op) -> u64 {
+        self.ops[op].props
+    }
+
+    /// The op's properties, which must be of type `P`.
+    #[inline]
+    pub fn props<P: Props>(&self, op: Op) -> P {
+        P::unpack(self.raw_props(op))
+    }
+
+    /// Replaces the op's properties.
+    #[inline]
+    pub fn set_props(&mut self, op: Op, props: impl Props) {
+        self.ops[op].props = props.pack();
+    }
+
+    /// The op as a `V`, if it is one.
+    #[inline]
+    pub fn view<V: OpView>(&self, op: Op) -> Option<V> {
+        (self.opcode(op) == V::OPCODE).then(|| V::from_parts(self.operands(op), self.raw_props(op)))
+    }
+
+    /// The op that defines `value`, if it is a `V`.
+    #[inline]
+    pub fn defined_by<V: OpView>(&self, value: Value) -> Option<V> {
+        self.view(self.def_op(value)?)
+    }
+
+    /// Where the op came from.
+    #[inline]
+    pub fn loc(&self, op: Op) -> Loc {
+        self.ops[op].loc
+    }
+
+    /// Sets where the op came from.
+    #[inline]
+    pub fn set_loc(&mut self, op: Op, loc: Loc) {
+        self.ops[op].loc = loc;
+    }
+
+    /// Every value that the op uses: its own operands, then the arguments of each successor.
+    #[inline]
+    pub fn operands(&self, op: Op) -> &[Value] {
+        let data = &self.ops[op];
+        &self.operand_pool[data.first_operand as usize..][..data.operand_count as usize]
+    }
+
+    /// The operand at `index`.
+    #[inline]
+    pub fn operand(&self, op: Op, index: usize) -> Value {
+        self.operands(op)[index]
+    }
+
+    /// The operands, for changing in place.
+    #[inline]
+    pub fn operands_mut(&mut self, op: Op) -> &mut [Value] {
+        let data = &self.ops[op];
+        &mut self.operand_pool[data.first_operand as usize..][..data.operand_count as usize]
+    }
+
+    /// Replaces all operands. The successors' argument counts must still hold.
+    #[inline]
+    pub fn set_operands(&mut self, op: Op, operands: &[Value]) {
+        let data = &mut self.ops[op];
+        let grows = operands.len() > data.operand_count as usize;
+        data.operand_count = operands.len() as u32;
+        if grows {
+            data.first_operand = self.operand_pool.len() as u32;
+            self.operand_pool.extend_from_slice(operands);
+        } else {
+            self.operands_mut(op).copy_from_slice(operands);
+        }
+    }
+
+    /// The op's results. The iterator does not borrow the body.
+    #[inline]
+    pub fn results(&self, op: Op) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone + use<> {
+        let data = &self.ops[op];
+        (data.first_result..data.first_result + u32::from(data.result_count)).map(Value)
+    }
+
+    /// The first result, which the op must have.
+    #[inline]
+    pub fn result(&self, op: Op) -> Value {
+        self.nth_result(op, 0)
+    }
+
+    /// The result at `index`, which the op must have.
+    #[inline]
+    pub fn nth_result(&self, op: Op, index: usize) -> Value {
+        debug_assert!(index < self.results(op).len(), "`{}` has no result {index}", self.info(op).name);
+        Value(self.ops[op].first_result + index as u32)
+    }
+
+    /// The type of a value.
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    /// Changes the type of a value.
+    #[inline]
+    pub fn set_type(&mut self, value: Value, ty: Type) {
+        self.values[value].ty = ty;
+    }
+
+    /// Where a value comes from.
+    #[inline]
+    pub fn def(&self, value: Value) -> ValueDef {
+        match self.values[value].def {
+            def @ ..ARGUMENT => ValueDef::Result(Op(def)),
+            def @ ARGUMENT..FORWARD => ValueDef::Argument(Block(def - ARGUMENT)),
+            def => ValueDef::Forward(Value(def - FORWARD)),
+        }
+    }
+
+    /// The op that has `value` as a result.
+    #[inline]
+    pub fn def_op(&self, value: Value) -> Option<Op> {
+        let def = self.values[value].def;
+        (def < ARGUMENT).then_some(Op(def))
+    }
+
+    /// A value that stands for one not yet defined. It must be replaced before the body is used.
+    pub fn placeholder(&mut self, ty: Type) -> Value {
+        self.values.push(ValueData { ty, def: FORWARD - 1 })
+    }
+
+    /// Makes every use of `old` a use of `new`, once the operands are resolved.
+    #[inline]
+    pub fn replace_value(&mut self, old: Value, new: Value) {
+        let new = self.resolve(new);
+        if old != new {
+            self.values[old].def = FORWARD + new.0;
+        }
+    }
+
+    /// The value that `value` has been replaced by, or itself.
+    #[inline]
+    pub fn resolve(&self, value: Value) -> Value {
+        follow(&self.values, value)
+    }
+
+    /// Applies earlier replacements to the op's operands.
+    #[inline]
+    pub fn resolve_operands(&mut self, op: Op) {
+        let data = &self.ops[op];
+        for operand in &mut self.operand_pool[data.first_operand as usize..][..data.operand_count as usize] {
+            if self.values[*operand].def >= FORWARD {
+                *operand = shorten(&mut self.values, *operand);
+            }
+        }
+    }
+
+    /// Applies earlier replacements to every op. A pass that does not sweep in dominance order ends with this.
+    pub fn resolve_all(&mut self) {
+        for block in self.blocks.keys() {
+            for index in 0..self.blocks[block].ops.len() {
+                self.resolve_operands(self.blocks[block].ops[index]);
+            }
+        }
+    }
+}
+
+#[inline]
+fn follow(values: &PrimaryMap<Value, ValueData>, mut value: Value) -> Value {
+    while let Some(next) = values[value].def.checked_sub(FORWARD) {
+        value = Value::new(next as usize);
+    }
+    value
+}
+
+/// Follows a chain of replacements and points all of it at its end, so that long chains are walked once.
+fn shorten(values: &mut PrimaryMap<Value, ValueData>, mut value: Value) -> Value {
+    let end = follow(values, value);
+    while value != end {
+        value = Value(std::mem::replace(&mut values[value].def, FORWARD + end.0) - FORWARD);
+    }
+    end
+}

@@ -1,0 +1,50 @@
+//! One sweep over a function that keeps, erases or replaces each op.
+
+use crate::{Body, Build, Builder, Cfg, Loc, Op, Region, Result, Value};
+
+/// What becomes of an op in [`rewrite`].
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Rewrite {
+    /// It stays, after the ops that were just built.
+    Keep,
+    /// It goes. Its results are unused, or were given to [`Body::replace_value`].
+    Erase,
+    /// It goes, and this value replaces its one result.
+    With(Value),
+}
+
+/// Calls `visit` on each op after those that define its operands, with the operands resolved and with a builder that
+/// stands just before it. The ops in an op's regions come first. Unreachable blocks are dropped.
+///
+/// New ops are not visited. `visit` may end the builder's block and move it to a new one, which gets the ops that follow.
+pub fn rewrite(body: &mut Body, mut visit: impl FnMut(&mut Builder<'_>, Op) -> Result<Rewrite>) -> Result<()> {
+    rewrite_region(body, Body::ROOT, &mut visit)
+}
+
+fn rewrite_region(
+    body: &mut Body,
+    region: Region,
+    visit: &mut impl FnMut(&mut Builder<'_>, Op) -> Result<Rewrite>,
+) -> Result<()> {
+    let order = Cfg::reverse_postorder(body, region);
+    Cfg::drop_blocks_outside(body, region, &order);
+    let mut ops = Vec::new();
+    for block in order {
+        ops.clear();
+        ops.append(body.ops_mut(block));
+        let mut builder = Builder { body, block, loc: Loc::UNKNOWN };
+        for &op in &ops {
+            builder.body.resolve_operands(op);
+            for nested in builder.body.regions(op) {
+                rewrite_region(builder.body, nested, visit)?;
+            }
+            builder.loc = builder.body.loc(op);
+            match visit(&mut builder, op)? {
+                Rewrite::Keep => builder.append(op),
+                Rewrite::Erase => {}
+                Rewrite::With(value) => builder.body.replace_value(builder.body.result(op), value),
+            }
+        }
+    }
+    Ok(())
+}

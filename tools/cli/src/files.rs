@@ -1,0 +1,57 @@
+//! Reading inputs and writing outputs, where `-` is the standard stream.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use stepwell_ir::limits;
+
+fn is_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// The name that diagnostics give an input.
+pub fn display_name(path: &Path) -> String {
+    if is_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+/// The bytes of an input, up to one more than the readers accept.
+pub fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let read = || {
+        let (limit, mut bytes) = (limits::SOURCE_BYTES as u64 + 1, Vec::new());
+        if is_stream(path) {
+            io::stdin().take(limit).read_to_end(&mut bytes)?;
+        } else {
+            let file = File::open(path)?;
+            bytes.reserve(file.metadata()?.len().min(limit) as usize + 1);
+            file.take(limit).read_to_end(&mut bytes)?;
+        }
+        Ok(bytes)
+    };
+    read().map_err(|error: io::Error| format!("error: cannot read `{}`: {error}", display_name(path)))
+}
+
+/// Writes an output whole, or leaves what was there.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
+    let written = if is_stream(path) { io::stdout().lock().write_all(bytes) } else { replace(path, bytes) };
+    written.map_err(|error| format!("error: cannot write `{}`: {error}", path.display()))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let existing = fs::symlink_metadata(path).ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        // A link keeps pointing where it did, and a device or a pipe cannot be renamed over.
+        return match fs::canonicalize(path) {
+            Ok(target) if target.is_file() => replace(&target, bytes),
+            _ => fs::write(path, bytes),
+        };
+    }
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut staged = tempfile::Builder::new().make_in(folder, |staged| File::create_new(staged))?;
+    staged.write_all(bytes)?;
+    if let Some(existing) = existing {
+        staged.as_file().set_permissions(existing.permissions())?;
+    }
+    staged.persist(path)?;
+    Ok(())
+}

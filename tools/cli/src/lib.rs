@@ -1,0 +1,17 @@
+//! The command-line tools as library functions.
+
+pub mod arguments;
+pub mod files;
+
+use std::process::ExitCode;
+
+/// Prints a tool's error, if any, and gives its exit status.
+pub fn finish(outcome: Result<(), String>) -> ExitCode {
+    outcome.map_or_else(
+        |message| {
+            eprintln!("{message}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
