@@ -1,0 +1,51 @@
+//! NumPy's `.npy` files.
+
+use std::path::Path;
+
+use npyz::{DType, Endianness, NpyHeader, TypeChar};
+use stepwell_device::{Format, from_bytes, signed};
+
+/// A file's array, with its header kept so that it can be written back.
+#[derive(Clone, Debug)]
+pub(crate) struct Array {
+    pub header: Vec<u8>,
+    pub data: Vec<u8>,
+    pub element_bytes: usize,
+    kind: Option<TypeChar>,
+}
+
+impl Array {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let array = std::fs::read(path).map_err(|error| error.to_string()).and_then(|file| Self::parse(&file));
+        array.map_err(|error| format!("cannot read `{}`: {error}", path.display()))
+    }
+
+    fn parse(file: &[u8]) -> Result<Self, String> {
+        let mut data = file;
+        let header = NpyHeader::from_reader(&mut data).map_err(|error| error.to_string())?;
+        let kind = match header.dtype() {
+            DType::Plain(ty) if ty.endianness() == Endianness::Big => return Err("the array is big-endian".into()),
+            DType::Plain(ty) => Some(ty.type_char()),
+            _ => None,
+        };
+        let element_bytes = header.dtype().num_bytes().filter(|&size| size > 0).ok_or("the elements have no size")?;
+        if header.len().checked_mul(element_bytes as u64) != Some(data.len() as u64) {
+            return Err(format!("{} bytes of data do not fit the shape {:?}", data.len(), header.shape()));
+        }
+        Ok(Self { header: file[..file.len() - data.len()].to_vec(), data: data.to_vec(), element_bytes, kind })
+    }
+
+    /// How to read an element as a number, if it is one.
+    pub fn number_reader(&self, as_bf16: bool) -> Option<fn(&[u8]) -> f64> {
+        Some(match (self.kind?, self.element_bytes) {
+            (_, 2) if as_bf16 => |bytes| Format::BF16.value(from_bytes(bytes)),
+            _ if as_bf16 => return None,
+            (TypeChar::Float, 2) => |bytes| Format::F16.value(from_bytes(bytes)),
+            (TypeChar::Float, 4) => |bytes| Format::F32.value(from_bytes(bytes)),
+            (TypeChar::Float, 8) => |bytes| Format::F64.value(from_bytes(bytes)),
+            (TypeChar::Int, ..=8) => |bytes| signed(from_bytes(bytes), bytes.len() as u32 * 8) as f64,
+            (TypeChar::Uint | TypeChar::Bool, ..=8) => |bytes| from_bytes(bytes) as f64,
+            _ => return None,
+        })
+    }
+}
