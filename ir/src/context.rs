@@ -19,7 +19,7 @@ struct Tables {
     idents: Interner<Box<str>>,
     types: Interner<TypeData>,
     attrs: Interner<AttrData>,
-    positions: Interner<(Position, Loc)>,
+    positions: boxcar::Vec<(Position, Loc)>,
 }
 
 fn handle(index: u32) -> NonZeroU32 {
@@ -34,7 +34,7 @@ impl Context {
             idents: Interner::default(),
             types: Interner::default(),
             attrs: Interner::default(),
-            positions: Interner::default(),
+            positions: boxcar::Vec::new(),
         }))
     }
 
@@ -194,17 +194,17 @@ impl Context {
 
     /// A location in the program that the IR was made from. `text` is where the op stands in the IR's own text.
     pub fn positioned(&self, position: Position, text: Loc) -> Loc {
-        Loc::interned(self.0.positions.intern::<(Position, Loc), _>((position, text), |entry| entry))
+        Loc::interned(self.0.positions.push((position, text)) as u32)
     }
 
     /// The position that [`Context::positioned`] gave to a location.
     #[inline]
     pub fn position(&self, loc: Loc) -> Option<Position> {
-        Some(self.0.positions.get(loc.interned_index()?).0)
+        Some(self.0.positions[loc.interned_index()? as usize].0)
     }
 
     /// The byte offset of a location in the IR's own text.
     pub fn text_offset(&self, loc: Loc) -> Option<usize> {
-        loc.interned_index().map_or(loc, |index| self.0.positions.get(index).1).offset()
+        loc.interned_index().map_or(loc, |index| self.0.positions[index as usize].1).offset()
     }
 }

@@ -1,0 +1,214 @@
+//! The attributes of parameters and functions. Those that code generation does not need are skipped.
+
+use stepwell_dialects::abi::{Param, ParamFlags, Passing};
+use stepwell_dialects::func::key;
+use stepwell_ir::{Align, Attrs, Result, Type, bail, limits};
+
+use crate::Importer;
+use crate::cursor::unescape;
+use crate::types::Ty;
+
+/// What is written between a parameter's type and its value.
+#[derive(Clone, Copy, Default)]
+pub struct ParamAttrs {
+    flags: ParamFlags,
+    align: Option<Align>,
+    stack_align: Option<Align>,
+    by_value: Option<Ty>,
+    by_reference: Option<Ty>,
+}
+
+/// A function's attributes, under our keys.
+pub type FunctionAttrs = Attrs;
+
+/// Whether a word starts a type or a value, and so ends the attributes before it.
+fn ends_attributes(word: &str) -> bool {
+    matches!(
+        word.as_bytes(),
+        [] | [b'0'..=b'9' | b'-' | b'+', ..] | [b'i', b'0'..=b'9', ..] | [b'u' | b's' | b'f', b'0', b'x', ..]
+    ) || matches!(
+        word,
+        "void"
+            | "ptr"
+            | "float"
+            | "double"
+            | "half"
+            | "bfloat"
+            | "metadata"
+            | "token"
+            | "fp128"
+            | "x86_fp80"
+            | "ppc_fp128"
+            | "target"
+            | "true"
+            | "false"
+            | "null"
+            | "none"
+            | "undef"
+            | "poison"
+            | "zeroinitializer"
+            | "splat"
+            | "c"
+            | "asm"
+            | "getelementptr"
+            | "addrspacecast"
+            | "bitcast"
+            | "inttoptr"
+            | "ptrtoint"
+            | "ptrtoaddr"
+            | "trunc"
+            | "zext"
+            | "sext"
+            | "add"
+            | "sub"
+            | "mul"
+            | "shl"
+            | "lshr"
+            | "ashr"
+            | "and"
+            | "or"
+            | "xor"
+            | "icmp"
+            | "select"
+            | "extractelement"
+            | "insertelement"
+            | "shufflevector"
+            | "blockaddress"
+            | "dso_local_equivalent"
+            | "no_cfi"
+            | "addrspace"
+    )
+}
+
+/// Whether a back end reads the string attribute with this key.
+fn is_kept(key: &str) -> bool {
+    // Front ends set `amdgpu-no-*` wrongly, so the back end works out for itself what a function needs.
+    key.starts_with("amdgpu-") && !key.starts_with("amdgpu-no-")
+        || key.starts_with("nvvm.")
+        || key.starts_with("denormal-fp-math")
+        || key == "uniform-work-group-size"
+}
+
+impl<'a> Importer<'a> {
+    /// Reads the attributes of a parameter or a result.
+    #[inline]
+    pub(crate) fn param_attrs(&mut self) -> Result<ParamAttrs> {
+        let mut attrs = ParamAttrs::default();
+        while self.cursor.peek() != b'%' {
+            if self.cursor.peek() == b'"' {
+                attrs.flags.set(ParamFlags::GRID_CONSTANT, self.string_attribute()?.0 == "nvvm.grid_constant");
+                continue;
+            }
+            match self.cursor.keyword(|word| (!ends_attributes(word)).then_some(word)) {
+                None => break,
+                Some("signext") => attrs.flags |= ParamFlags::SIGNEXT,
+                Some("zeroext") => attrs.flags |= ParamFlags::ZEROEXT,
+                Some("inreg") => attrs.flags |= ParamFlags::INREG,
+                Some("noalias") => attrs.flags |= ParamFlags::NOALIAS,
+                Some("readonly") => attrs.flags |= ParamFlags::READONLY,
+                Some("writeonly") => attrs.flags |= ParamFlags::WRITEONLY,
+                Some("readnone") => attrs.flags |= ParamFlags::READONLY | ParamFlags::WRITEONLY,
+                Some("align") => attrs.align = Some(self.alignment()?),
+                Some("alignstack") => attrs.stack_align = Some(self.alignment()?),
+                Some("byval") => attrs.by_value = Some(self.in_parens(Self::sized_type)?),
+                Some("byref") => attrs.by_reference = Some(self.in_parens(Self::sized_type)?),
+                Some(_) => self.skip_arguments()?,
+            }
+        }
+        Ok(attrs)
+    }
+
+    /// How a parameter of type `ty` is passed.
+    pub(crate) fn param(&self, ty: Ty, attrs: ParamAttrs) -> Result<Param> {
+        let size = |ty| match self.size_of(ty) {
+            size @ ..=limits::OBJECT_BYTES => Ok(size as u32),
+            size => bail!(self.loc, "a parameter of {size} bytes is past the limit of {}", limits::OBJECT_BYTES),
+        };
+        let align = |ty| attrs.stack_align.or(attrs.align).unwrap_or(self.align_of(ty));
+        let passing = match (ty, attrs.by_value, attrs.by_reference) {
+            (Ty::Void | Ty::Unsized, ..) => bail!(self.loc, "a parameter of this type is not supported"),
+            (Ty::Aggregate(_), ..) => {
+                let offsets = self.leaves(ty)?.iter().map(|leaf| leaf.1 as u32).collect();
+                Passing::Parts { size: size(ty)?, align: align(ty), offsets }
+            }
+            (_, Some(object), _) => Passing::ByVal { size: size(object)?, align: align(object) },
+            (.., Some(object)) => Passing::ByRef { size: size(object)?, align: align(object) },
+            (Ty::Value(vector), ..) if vector.is_vector() && attrs.stack_align.is_some() => {
+                Passing::Parts { size: size(ty)?, align: align(ty), offsets: vec![0] }
+            }
+            _ => Passing::Value,
+        };
+        let pointee_align = attrs.align.filter(|_| passing == Passing::Value);
+        Ok(Param { passing, flags: attrs.flags, pointee_align, name: None })
+    }
+
+    fn string_attribute(&mut self) -> Result<(&'a str, &'a str)> {
+        Ok((self.cursor.string()?, if self.cursor.eat(b'=') { self.cursor.string()? } else { "" }))
+    }
+
+    /// Reads one attribute or attribute group of a function, if there is one here.
+    pub(crate) fn function_attribute(&mut self, attrs: &mut FunctionAttrs) -> Result<bool> {
+        match self.cursor.peek() {
+            b'#' => {
+                self.cursor.advance(1);
+                let number = self.cursor.number()?;
+                attrs.0.extend_from_slice(&self.attribute_group(number)?.0);
+            }
+            b'"' => {
+                let (name, value) = self.string_attribute()?;
+                self.set_string_attribute(attrs, name, value);
+            }
+            _ => {
+                let key = match self.cursor.word() {
+                    "" => return Ok(false),
+                    "noinline" | "optnone" => Some(key::NO_INLINE),
+                    "alwaysinline" => Some(key::ALWAYS_INLINE),
+                    "noreturn" => Some(key::NO_RETURN),
+                    "prefix" | "prologue" | "personality" => {
+                        bail!(self.loc, "prefix, prologue and personality data are not supported")
+                    }
+                    _ => None,
+                };
+                key.inspect(|key| attrs.set(&self.cx, key, self.cx.unit_attr()));
+                if self.cursor.eat(b'=') {
+                    self.cursor.word();
+                }
+                self.skip_arguments()?;
+            }
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn set_string_attribute(&self, attrs: &mut FunctionAttrs, name: &str, value: &str) {
+        let numbers = || value.split(',').map_while(|number| number.trim().parse::<u32>().ok()).map(i64::from);
+        match name {
+            "nvvm.maxntid" => attrs.set(&self.cx, key::MAX_THREADS, self.cx.ints_attr(Type::I32, numbers())),
+            "nvvm.reqntid" => {
+                attrs.set(&self.cx, key::BLOCK_SIZE, self.cx.ints_attr(Type::I32, numbers().chain([1; 3]).take(3)))
+            }
+            _ if is_kept(name) => attrs.set(&self.cx, name, self.cx.string_attr(unescape(value))),
+            _ => {}
+        }
+        if name == "amdgpu-flat-work-group-size"
+            && let Some(most) = numbers().nth(1)
+        {
+            attrs.set(&self.cx, key::MAX_THREADS, self.cx.ints_attr(Type::I32, [most]));
+        }
+    }
+
+    /// A group that is not defined is empty, as it is for LLVM.
+    pub(crate) fn attribute_group(&mut self, number: u32) -> Result<&FunctionAttrs> {
+        if !self.attribute_groups.contains_key(&number) {
+            let mut attrs = FunctionAttrs::default();
+            if let Some(&offset) = self.outline.attribute_groups.get(&number) {
+                self.at(offset, |this| {
+                    this.cursor.expect(b'{')?;
+                    while this.function_attribute(&mut attrs)? {}
+                    this.cursor.expect(b'}')
+                })?;
+            }
+            self.attribute_groups.insert(number, attrs);
+        }
+        Ok(&self.attribute_groups[&number])
+    }
+}

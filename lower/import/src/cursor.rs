@@ -1,0 +1,250 @@
+//! A place in LLVM IR text, and the tokens that start there. It always stands after any spaces and comments.
+
+use std::borrow::Cow;
+use std::str::FromStr;
+
+use stepwell_ir::{Diagnostic, Loc, Result};
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    text: &'a str,
+    offset: usize,
+}
+
+/// The bytes of keywords, unquoted names and numbers.
+const IS_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-' | b'+');
+        byte += 1;
+    }
+    table
+};
+
+impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str, offset: usize) -> Self {
+        let mut cursor = Self { text, offset };
+        cursor.advance(0);
+        cursor
+    }
+
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    #[inline]
+    pub fn loc(&self) -> Loc {
+        Loc::at(self.offset)
+    }
+
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.offset..]
+    }
+
+    /// The text from `start` up to here, without the spaces at its end.
+    pub fn since(&self, start: usize) -> &'a str {
+        self.text[start..self.offset].trim_ascii_end()
+    }
+
+    /// Whether only spaces stand before the cursor on its line.
+    pub fn starts_line(&self) -> bool {
+        self.text[..self.offset].trim_end_matches([' ', '\t']).ends_with('\n')
+    }
+
+    /// The next byte, or zero at the end.
+    #[inline]
+    pub fn peek(&self) -> u8 {
+        self.text.as_bytes().get(self.offset).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn advance(&mut self, bytes: usize) {
+        self.offset += bytes;
+        loop {
+            match self.peek() {
+                b' ' | b'\n' | b'\t' | b'\r' => self.offset += 1,
+                b';' | b'/' if self.skip_comment() => {}
+                _ => return,
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn skip_comment(&mut self) -> bool {
+        let rest = self.rest();
+        let length = match rest {
+            [b';', ..] => memchr::memchr(b'\n', rest),
+            [b'/', b'*', ..] => memchr::memmem::find(rest, b"*/").map(|end| end + 2),
+            _ => return false,
+        };
+        self.offset += length.unwrap_or(rest.len());
+        true
+    }
+
+    #[inline]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == byte;
+        if found {
+            self.advance(1);
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_text(&[byte])) }
+    }
+
+    #[cold]
+    fn expected_text(&self, text: &[u8]) -> Diagnostic {
+        self.expected(&format!("`{}`", text.escape_ascii()))
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> Diagnostic {
+        let found = match (self.peek_word(), self.text[self.offset..].chars().next()) {
+            (_, None) => "the end of the file".to_owned(),
+            ("", Some(symbol)) => format!("`{}`", symbol.escape_debug()),
+            (word, _) => format!("`{word:.40}`"),
+        };
+        Diagnostic::new(self.loc(), format!("expected {what}, found {found}"))
+    }
+
+    /// The keyword, name or number here, which may be empty.
+    #[inline]
+    pub fn peek_word(&self) -> &'a str {
+        let rest = self.rest();
+        let length = rest.iter().position(|&byte| !IS_WORD[usize::from(byte)]).unwrap_or(rest.len());
+        &self.text[self.offset..self.offset + length]
+    }
+
+    #[inline]
+    pub fn word(&mut self) -> &'a str {
+        let word = self.peek_word();
+        self.advance(word.len());
+        word
+    }
+
+    #[inline]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let after = self.rest().strip_prefix(word.as_bytes());
+        let found = after.is_some_and(|after| after.first().is_none_or(|&byte| !IS_WORD[usize::from(byte)]));
+        if found {
+            self.advance(word.len());
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected_text(word.as_bytes())) }
+    }
+
+    /// The value that `lookup` gives for the word here.
+    #[inline]
+    pub fn keyword<T>(&mut self, lookup: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+        let word = self.peek_word();
+        lookup(word).inspect(|_| self.advance(word.len()))
+    }
+
+    #[inline]
+    pub fn number<T: FromStr>(&mut self) -> Result<T> {
+        self.keyword(|word| word.parse().ok()).ok_or_else(|| self.expected("a number in range"))
+    }
+
+    /// `(NUMBER)`.
+    pub fn number_in_parens<T: FromStr>(&mut self) -> Result<T> {
+        self.expect(b'(')?;
+        let number = self.number()?;
+        self.expect(b')').map(|()| number)
+    }
+
+    /// The text between quotes, with its escapes as written.
+    pub fn string(&mut self) -> Result<&'a str> {
+        let [b'"', inside @ ..] = self.rest() else { return Err(self.expected("a string")) };
+        let length =
+            memchr::memchr(b'"', inside).ok_or_else(|| Diagnostic::new(self.loc(), "this string has no end"))?;
+        let text = &self.text[self.offset + 1..][..length];
+        self.advance(length + 2);
+        Ok(text)
+    }
+
+    /// The name after a sigil such as `%`, quoted or not, with its escapes as written.
+    #[inline]
+    pub fn name(&mut self, sigil: u8) -> Result<&'a str> {
+        if self.peek() != sigil {
+            return Err(self.expected_text(&[sigil]));
+        }
+        self.offset += 1;
+        self.bare_name()
+    }
+
+    #[inline]
+    pub fn bare_name(&mut self) -> Result<&'a str> {
+        match self.word() {
+            "" if self.peek() == b'"' => self.string(),
+            "" => Err(self.expected("a name")),
+            name => Ok(name),
+        }
+    }
+
+    /// Skips the bracket here and all up to its partner.
+    pub fn skip_brackets(&mut self) -> Result<()> {
+        let (start, open) = (self.loc(), self.peek());
+        let close = if open == b'(' { b')' } else { open + 2 };
+        let mut depth = 0usize;
+        while let Some(length) = memchr::memchr3(open, close, b'"', self.rest()) {
+            let skipped = &self.rest()[..length];
+            let line = memchr::memrchr(b'\n', skipped).map_or(0, |newline| newline + 1);
+            if let Some(comment) = memchr::memchr(b';', &skipped[line..]) {
+                self.advance(line + comment);
+                continue;
+            }
+            self.offset += length;
+            if self.peek() == b'"' {
+                self.string()?;
+                continue;
+            }
+            depth = if self.peek() == open { depth + 1 } else { depth - 1 };
+            self.advance(1);
+            if depth == 0 {
+                return Ok(());
+            }
+        }
+        Err(Diagnostic::new(start, format!("this `{}` is never closed", char::from(open))))
+    }
+}
+
+/// The bytes that a string or a quoted name stands for.
+pub fn unescape(text: &str) -> Cow<'_, [u8]> {
+    let mut rest = text.as_bytes();
+    if !rest.contains(&b'\\') {
+        return rest.into();
+    }
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let mut bytes = Vec::with_capacity(rest.len());
+    loop {
+        let byte;
+        (byte, rest) = match rest {
+            [] => return bytes.into(),
+            [b'\\', b'\\', rest @ ..] => (b'\\', rest),
+            [b'\\', high, low, rest @ ..] if let (Some(high), Some(low)) = (digit(high), digit(low)) => {
+                ((high << 4 | low) as u8, rest)
+            }
+            [byte, rest @ ..] => (*byte, rest),
+        };
+        bytes.push(byte);
+    }
+}
+
+/// The text that a string or a quoted name stands for.
+pub fn unescape_text(text: &str, loc: Loc) -> Result<Cow<'_, str>> {
+    match unescape(text) {
+        Cow::Borrowed(_) => Ok(text.into()),
+        Cow::Owned(bytes) => {
+            String::from_utf8(bytes).map(Cow::Owned).map_err(|_| Diagnostic::new(loc, "this text is not UTF-8"))
+        }
+    }
+}

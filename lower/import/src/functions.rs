@@ -1,0 +1,212 @@
+//! The heads and bodies of functions.
+
+use stepwell_dialects::abi::{Param, ParamFlags, Passing, Signature};
+use stepwell_dialects::func::{self, key};
+use stepwell_ir::{Align, Attrs, Body, Cfg, Result, Type, bail};
+
+use crate::Importer;
+use crate::locals::{Locals, Name, Values};
+use crate::metadata::Item;
+use crate::outline::{Entity, EntityKind};
+use crate::types::Ty;
+
+/// What reading a function's body and checking calls to it need.
+#[derive(Clone)]
+pub struct FunctionHead<'a> {
+    pub params: Vec<(Ty, Option<&'a str>)>,
+    pub result: Ty,
+    pub is_variadic: bool,
+    body_offset: usize,
+}
+
+impl<'a> Importer<'a> {
+    /// Reads a calling convention, if there is one, and says whether it is a kernel's.
+    pub(crate) fn calling_convention(&mut self) -> Result<bool> {
+        let (loc, word) = (self.cursor.loc(), self.cursor.peek_word());
+        let is_kernel = matches!(word, "ptx_kernel" | "amdgpu_kernel" | "spir_kernel");
+        if is_kernel || matches!(word, "ccc" | "fastcc" | "coldcc" | "ptx_device" | "spir_func") {
+            self.cursor.advance(word.len());
+        } else if word.ends_with("cc") || word.starts_with("amdgpu_") || word.starts_with("cc") {
+            bail!(loc, "the calling convention `{word}` is not supported");
+        }
+        Ok(is_kernel)
+    }
+
+    /// Reads all of a function that stands before its body.
+    pub(crate) fn function_head(&mut self, entity: Entity<'a>) -> Result<(FunctionHead<'a>, Attrs)> {
+        let (cx, mut attrs) = (self.cx.clone(), Attrs::default());
+        while self.cursor.peek() == b'!' {
+            self.cursor.name(b'!').and_then(|_| self.item())?;
+        }
+        self.linkage(&mut attrs)?;
+        let is_kernel = self.calling_convention()?;
+        let (result_attrs, result) = (self.param_attrs()?, self.parse_type()?);
+        let mut head = FunctionHead { params: Vec::new(), result, is_variadic: false, body_offset: 0 };
+        let mut signature = Signature::default();
+        signature.results.extend((result != Ty::Void).then(|| self.param(result, result_attrs)).transpose()?);
+        self.cursor.name(b'@').and_then(|_| self.cursor.expect(b'('))?;
+        self.list(b')', |this| {
+            head.is_variadic = this.cursor.eat_word("...");
+            if !head.is_variadic {
+                let (ty, attrs) = (this.parse_type()?, this.param_attrs()?);
+                let name = (this.cursor.peek() == b'%').then(|| this.cursor.name(b'%')).transpose()?;
+                signature.params.push(this.param(ty, attrs)?);
+                head.params.push((ty, name));
+            }
+            Ok(())
+        })?;
+        self.function_tail(entity, &mut attrs)?;
+        head.body_offset = self.cursor.offset();
+
+        if is_kernel {
+            attrs.set(&cx, key::KERNEL, cx.unit_attr());
+        }
+        self.apply_annotations(entity.name, &mut attrs, &mut signature)?;
+        if attrs.has(&cx, key::KERNEL) && self.settings.triple.starts_with("amd") {
+            for (param, (_, name)) in signature.params.iter_mut().zip(&head.params) {
+                param.name =
+                    name.filter(|name| matches!(Name::of(name), Name::Text(_))).map(|name| cx.string_attr(name));
+            }
+        }
+        if entity.kind == EntityKind::Declaration {
+            attrs.set(&cx, "sym_visibility", cx.string_attr("private"));
+        }
+        let mut inputs = Vec::new();
+        for &(ty, _) in &head.params {
+            inputs.extend(self.leaves(ty)?.iter().map(|leaf| leaf.0));
+        }
+        let results: Vec<Type> = self.leaves(result)?.iter().map(|leaf| leaf.0).collect();
+        func::set_types(&cx, &mut attrs, &inputs, &results);
+        signature.write(&cx, &mut attrs);
+        Ok((head, attrs))
+    }
+
+    /// Reads what stands between the parameters and the body.
+    fn function_tail(&mut self, entity: Entity<'a>, attrs: &mut Attrs) -> Result<()> {
+        let mut written = Attrs::default();
+        while self.cursor.offset() < entity.end {
+            if self.cursor.peek() != b'!' {
+                if !self.function_attribute(&mut written)? {
+                    break;
+                }
+            } else if let ("reqd_work_group_size", node) = (self.cursor.name(b'!')?, self.item()?)
+                && let [Item::Int(x), Item::Int(y), Item::Int(z)] = self.items(node)?[..]
+            {
+                written.set(&self.cx, key::BLOCK_SIZE, self.cx.ints_attr(Type::I32, [x, y, z]));
+            }
+        }
+        // Where groups repeat a key, the last one counts.
+        for entry in written.0.into_iter().rev() {
+            if attrs.0.iter().all(|known| known.name != entry.name) {
+                attrs.0.push(entry);
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies the entries of `!nvvm.annotations`, which older front ends write in place of attributes.
+    fn apply_annotations(&mut self, name: &str, attrs: &mut Attrs, signature: &mut Signature) -> Result<()> {
+        let Some(entries) = self.metadata.annotations.remove(name) else { return Ok(()) };
+        let int = |key: &str| {
+            entries.iter().find_map(|entry| {
+                if let (true, Item::Int(value)) = (entry.0 == key, entry.1) { Some(value) } else { None }
+            })
+        };
+        if int("kernel") == Some(1) {
+            attrs.set(&self.cx, key::KERNEL, self.cx.unit_attr());
+        }
+        for (stem, attribute) in
+            [("maxntid", "nvvm.maxntid"), ("reqntid", "nvvm.reqntid"), ("cluster_dim_", "nvvm.cluster_dim")]
+        {
+            let sizes = ['x', 'y', 'z'].map(|axis| int(&format!("{stem}{axis}")));
+            if sizes != [None; 3] {
+                self.set_string_attribute(attrs, attribute, &sizes.map(|size| size.unwrap_or(1).to_string()).join(","));
+            }
+        }
+        for (old, attribute) in [
+            ("minctasm", "nvvm.minctasm"),
+            ("maxnreg", "nvvm.maxnreg"),
+            ("maxclusterrank", "nvvm.maxclusterrank"),
+            ("cluster_max_blocks", "nvvm.maxclusterrank"),
+        ] {
+            int(old).inspect(|value| self.set_string_attribute(attrs, attribute, &value.to_string()));
+        }
+        for &(key, value) in &entries {
+            match (key, value) {
+                // The high half is 0 for the result, or else the parameter's number from 1.
+                ("align", Item::Int(packed)) => {
+                    let param = match (packed as usize >> 16).checked_sub(1) {
+                        Some(index) => signature.params.get_mut(index),
+                        None => signature.results.first_mut(),
+                    };
+                    if let Some(Param {
+                        passing: Passing::Parts { align, .. } | Passing::ByVal { align, .. }, ..
+                    }) = param
+                    {
+                        *align = Align::new(packed as u64 & 0xffff).unwrap_or(*align);
+                    }
+                }
+                ("grid_constant", node) => {
+                    let numbers = self.items(node)?;
+                    let listed =
+                        (1..).zip(&mut signature.params).filter(|(number, _)| numbers.contains(&Item::Int(*number)));
+                    listed.for_each(|(_, param)| param.flags |= ParamFlags::GRID_CONSTANT);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts on an empty body, and returns the last one.
+    pub(crate) fn reset_body(&mut self) -> Body {
+        let body = std::mem::replace(&mut self.body, Body::new(&self.cx));
+        self.block = self.body.create_block();
+        self.locals = Locals::new(self.block);
+        body
+    }
+
+    pub(crate) fn function_body(&mut self, entity: Entity<'a>, head: &FunctionHead<'a>) -> Result<Body> {
+        /// Roughly the bytes of text for one op.
+        const TEXT_PER_OP: usize = 24;
+        self.reset_body();
+        self.body.reserve((entity.end - entity.offset) / TEXT_PER_OP);
+        (self.cursor, self.loc) = (self.outline.cursor(head.body_offset), entity.loc);
+        if head.is_variadic {
+            bail!(entity.loc, "functions with a variable number of arguments are not supported");
+        }
+        self.cursor.expect(b'{')?;
+        let mut params = Values::new();
+        for &(ty, name) in &head.params {
+            let values: Values = self.leaves(ty)?.iter().map(|leaf| self.body.placeholder(leaf.0)).collect();
+            self.define(name.map(Name::of), ty, &values)?;
+            params.extend(values);
+        }
+        loop {
+            self.loc = self.cursor.loc();
+            let mut after = self.cursor;
+            let label = after.bare_name().ok().filter(|_| after.eat(b':')).inspect(|_| self.cursor = after);
+            self.block = self.define_block(label.map(Name::of))?;
+            self.body.blocks_mut(Body::ROOT).push(self.block);
+            for param in params.drain(..) {
+                let arg = self.body.add_block_arg(self.block, self.body.ty(param));
+                self.body.replace_value(param, arg);
+            }
+            while !self.instruction()? {}
+            if self.cursor.eat(b'}') {
+                return self.finish_body();
+            }
+        }
+    }
+
+    fn finish_body(&mut self) -> Result<Body> {
+        self.locals.check_all_defined(|loc| self.cx.text_offset(loc))?;
+        self.connect_phis()?;
+        let (entry, constants) = (self.body.entry(), std::mem::take(self.body.ops_mut(self.locals.constant_block)));
+        self.body.ops_mut(entry).splice(..0, constants);
+        let reachable = Cfg::reverse_postorder(&self.body, Body::ROOT);
+        Cfg::drop_blocks_outside(&mut self.body, Body::ROOT, &reachable);
+        self.body.resolve_all();
+        Ok(self.reset_body())
+    }
+}

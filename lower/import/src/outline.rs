@@ -1,0 +1,163 @@
+//! The first look at a file: where each top-level entity starts.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use stepwell_ir::{Loc, Result, bail};
+
+use crate::cursor::Cursor;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EntityKind {
+    Variable,
+    Declaration,
+    Definition,
+}
+
+/// A global variable or a function.
+#[derive(Clone, Copy)]
+pub(crate) struct Entity<'a> {
+    pub kind: EntityKind,
+    pub name: &'a str,
+    pub loc: Loc,
+    /// Where it goes on after `=`, `declare` or `define`.
+    pub offset: usize,
+    /// Where the next entity of any kind starts.
+    pub end: usize,
+}
+
+/// An LLVM IR file whose entities have been found but not read.
+#[derive(Default)]
+pub struct Outline<'a> {
+    text: &'a str,
+    /// The file's target triple.
+    pub triple: Option<&'a str>,
+    /// The file's data layout.
+    pub data_layout: Option<&'a str>,
+    pub(crate) entities: Vec<Entity<'a>>,
+    pub(crate) entity_index: FxHashMap<&'a str, usize>,
+    pub(crate) types: FxHashMap<&'a str, usize>,
+    pub(crate) attribute_groups: FxHashMap<u32, usize>,
+    pub(crate) metadata: FxHashMap<u32, usize>,
+    pub(crate) named_metadata: FxHashMap<&'a str, usize>,
+}
+
+impl<'a> Outline<'a> {
+    /// Finds the entities of `text`.
+    pub fn scan(text: &'a str) -> Result<Self> {
+        let mut outline = Self { text, ..Self::default() };
+        let mut cursor = outline.cursor(if text.starts_with('\u{feff}') { 3 } else { 0 });
+        while !cursor.rest().is_empty() {
+            let entities = outline.entities.len();
+            outline.entity(&mut cursor)?;
+            if let Some(entity) = outline.entities.get_mut(entities) {
+                entity.end = cursor.offset();
+            }
+        }
+        Ok(outline)
+    }
+
+    /// The processor that the first `"target-cpu"` attribute names.
+    pub fn target_cpu(&self) -> Option<&'a str> {
+        const KEY: &str = "\"target-cpu\"=";
+        let start = *self.attribute_groups.values().min()?;
+        self.cursor(start + self.text[start..].find(KEY)? + KEY.len()).string().ok()
+    }
+
+    pub(crate) fn cursor(&self, offset: usize) -> Cursor<'a> {
+        Cursor::new(self.text, offset)
+    }
+
+    fn entity(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
+        let (loc, sigil) = (cursor.loc(), cursor.peek());
+        if matches!(sigil, b'@' | b'%' | b'!' | b'$' | b'^') {
+            let name = cursor.name(sigil)?;
+            cursor.expect(b'=')?;
+            let offset = cursor.offset();
+            let earlier = match (sigil, name.parse()) {
+                (b'@', _) => {
+                    self.add(Entity { kind: EntityKind::Variable, name, loc, offset, end: 0 }).map(|()| None)?
+                }
+                (b'%', _) => self.types.insert(name, offset),
+                (b'!', Ok(number)) => self.metadata.insert(number, offset),
+                (b'!', Err(_)) => self.named_metadata.insert(name, offset),
+                _ => None,
+            };
+            if earlier.is_some() {
+                bail!(loc, "redefinition of `{}{name}`", char::from(sigil));
+            }
+            return skip_to_entity(cursor, false).map(drop);
+        }
+        match cursor.keyword(|word| STARTERS.contains(&word).then_some(word)) {
+            Some(word @ ("define" | "declare")) => {
+                let kind = if word == "define" { EntityKind::Definition } else { EntityKind::Declaration };
+                let offset = cursor.offset();
+                let Some(name) = skip_to_entity(cursor, true)? else { bail!(loc, "this function has no name") };
+                self.add(Entity { kind, name, loc, offset, end: 0 })?;
+            }
+            Some("attributes") => {
+                cursor.expect(b'#')?;
+                let number = cursor.number()?;
+                cursor.expect(b'=')?;
+                self.attribute_groups.insert(number, cursor.offset());
+                skip_to_entity(cursor, false)?;
+            }
+            Some("target") => {
+                let slot = if cursor.eat_word("triple") {
+                    &mut self.triple
+                } else {
+                    cursor.expect_word("datalayout").map(|()| &mut self.data_layout)?
+                };
+                cursor.expect(b'=')?;
+                *slot = Some(cursor.string()?).filter(|text| !text.is_empty());
+            }
+            Some("module") => bail!(loc, "module-level assembly is not supported"),
+            Some(_) => drop(skip_to_entity(cursor, false)?),
+            None => return Err(cursor.expected("a top-level entity of LLVM IR, such as `define`")),
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, entity: Entity<'a>) -> Result<()> {
+        match self.entity_index.entry(entity.name) {
+            Entry::Occupied(_) => bail!(entity.loc, "redefinition of `@{}`", entity.name),
+            Entry::Vacant(slot) => slot.insert(self.entities.len()),
+        };
+        self.entities.push(entity);
+        Ok(())
+    }
+}
+
+const STARTERS: [&str; 8] =
+    ["define", "declare", "attributes", "target", "source_filename", "module", "uselistorder", "uselistorder_bb"];
+
+/// Skips to the next entity. If `wants_name`, returns the first global name on the way.
+fn skip_to_entity<'a>(cursor: &mut Cursor<'a>, wants_name: bool) -> Result<Option<&'a str>> {
+    let mut first_name = None;
+    loop {
+        let before = *cursor;
+        let starts_entity = match cursor.peek() {
+            _ if cursor.rest().is_empty() => true,
+            b'(' | b'[' | b'{' => cursor.skip_brackets().map(|()| false)?,
+            b'"' => cursor.string().map(|_| false)?,
+            b'!' if cursor.rest().get(1) == Some(&b'{') => !cursor.eat(b'!'),
+            sigil @ (b'@' | b'%' | b'!' | b'$' | b'^') => {
+                let name = cursor.name(sigil)?;
+                first_name = first_name.or((wants_name && sigil == b'@' && cursor.peek() == b'(').then_some(name));
+                cursor.peek() == b'='
+            }
+            b',' | b'=' | b'*' | b'<' | b'>' | b'#' | b':' => {
+                cursor.advance(1);
+                false
+            }
+            _ => match cursor.word() {
+                "" => return Err(cursor.expected("LLVM IR")),
+                word => STARTERS.contains(&word) && cursor.peek() != b'(',
+            },
+        };
+        if starts_entity {
+            *cursor = before;
+            return Ok(first_name);
+        }
+    }
+}
