@@ -45,6 +45,8 @@ pub enum AttrData {
     IntArray { element: Type, values: Box<[i64]> },
     /// `dense<...>`: the bits of each element, or of a single one that fills the shape.
     Dense { ty: Type, elements: Box<[u64]> },
+    /// `strided<[a, b], offset: c>`, the layout of a memref. A dynamic number is `None`.
+    Strided { strides: Box<[Option<i64>]>, offset: Option<i64> },
     /// Any other attribute, kept as its text, with the type that followed it.
     Opaque { text: Box<str>, ty: Option<Type> },
 }

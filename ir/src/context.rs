@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use crate::interner::Interner;
-use crate::{Attr, AttrData, Attrs, Loc, NamedAttr, OpInfo, Opcode, Position, Registry, Type, TypeData};
+use crate::{Attr, AttrData, Attrs, Loc, NamedAttr, OpInfo, Opcode, Position, Registry, ShapedKind, Type, TypeData};
 
 /// An interned name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -67,6 +67,7 @@ impl Context {
     }
 
     /// The description of an interned type.
+    #[inline]
     pub fn type_data(&self, ty: Type) -> Option<&TypeData> {
         Some(self.0.types.get(ty.interned_index()?))
     }
@@ -85,10 +86,44 @@ impl Context {
     }
 
     /// The element of any vector, tensor or memref, or else the type itself.
+    #[inline]
     pub fn element_type(&self, ty: Type) -> Type {
         match self.type_data(ty) {
             Some(TypeData::Shaped { element, .. }) => *element,
             _ => ty.element(),
+        }
+    }
+
+    /// `element` in the shape of any vector or tensor, or else `element` itself.
+    #[inline]
+    pub fn with_element(&self, ty: Type, element: Type) -> Type {
+        match self.type_data(ty).cloned() {
+            Some(TypeData::Shaped { kind, dims, attrs, .. }) => self.shaped_type(kind, dims, element, attrs),
+            _ => ty.with_element(element),
+        }
+    }
+
+    /// A vector, tensor or memref, in the handle if it fits there.
+    pub fn shaped_type(&self, kind: ShapedKind, dims: Box<[Option<u64>]>, element: Type, attrs: Box<[Attr]>) -> Type {
+        let lanes = 1..=u64::from(crate::limits::VECTOR_LANES);
+        match (kind, &*dims) {
+            (ShapedKind::Vector, &[Some(count)]) if lanes.contains(&count) && !element.is_interned() => {
+                element.vector(count as u32)
+            }
+            _ => self.intern_type(TypeData::Shaped { kind, dims, element, attrs }),
+        }
+    }
+
+    /// The type `!name<params>` of a dialect that has a [`TypeInfo`](crate::TypeInfo) for it.
+    pub fn dialect_type(&self, name: &str, params: &[Attr]) -> Type {
+        self.intern_type(TypeData::Dialect { name: self.ident(name), params: params.into() })
+    }
+
+    /// The parameters of a type that [`Context::dialect_type`] made with this name.
+    pub fn type_params(&self, ty: Type, name: &str) -> Option<&[Attr]> {
+        match self.type_data(ty)? {
+            TypeData::Dialect { name: own, params } if self.str(*own) == name => Some(params),
+            _ => None,
         }
     }
 

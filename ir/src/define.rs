@@ -1,6 +1,7 @@
 //! How an op is defined: one entry of [`dialect!`](crate::dialect) gives its opcode, table row, view and builder.
 
-use crate::{Body, Context, Field, Op, Result, Type, Value};
+use crate::text::{ParseHook, PrintHook, PrintSymbolHook, Syntax};
+use crate::{Body, Context, Field, Module, Op, Result, Surroundings, SymbolId, Type, Value};
 
 /// Which op this is: a dialect's slot and an index in its table. Opcodes are constants, so they can be matched.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -111,6 +112,20 @@ pub enum Constraint {
     BoolLike(usize),
 }
 
+impl Constraint {
+    /// The one type that fits, unless this is a class.
+    #[inline]
+    pub fn sole_type(self, cx: &Context, operand_type: impl Fn(usize) -> Type) -> Option<Type> {
+        match self {
+            Self::Class(..) => None,
+            Self::Exactly(ty) => Some(ty),
+            Self::SameAs(index) => Some(operand_type(index)),
+            Self::ElementOf(index) => Some(cx.element_type(operand_type(index))),
+            Self::BoolLike(index) => Some(cx.with_element(operand_type(index), Type::I1)),
+        }
+    }
+}
+
 /// The constraints that need no dialect.
 pub mod constraints {
     use super::Constraint;
@@ -127,6 +142,8 @@ pub mod constraints {
     pub const I32: Constraint = Exactly(Type::I32);
     /// `i64`.
     pub const I64: Constraint = Exactly(Type::I64);
+    /// `index`.
+    pub const INDEX: Constraint = Exactly(Type::INDEX);
     /// `f32`.
     pub const F32: Constraint = Exactly(Type::F32);
     /// `f64`.
@@ -157,6 +174,12 @@ pub enum Count {
 /// Checks what an op's constraints cannot express.
 pub type VerifyHook = fn(&Body, Op) -> Result<()>;
 
+/// Checks an op against the op, the function or the symbols around it.
+pub type VerifyPlaceHook = fn(&Surroundings<'_>, Op) -> Result<()>;
+
+/// Checks the attributes of a symbol.
+pub type VerifySymbolHook = fn(&Module, SymbolId) -> Result<()>;
+
 /// The table row of an op: all that generic code knows of it.
 #[derive(Clone, Copy, Debug)]
 pub struct OpInfo {
@@ -179,6 +202,7 @@ pub struct OpInfo {
     /// The packed properties.
     pub fields: &'static [Field],
     /// The properties that are too large or rare to pack, and live among the op's attributes.
+    /// A packed one that is named here too differs from an absent one even at its default, which is then kept there.
     pub named_properties: &'static [&'static str],
     /// Its regions.
     pub regions: Count,
@@ -186,6 +210,14 @@ pub struct OpInfo {
     pub successors: Count,
     /// Further checks.
     pub verify: Option<VerifyHook>,
+    /// Checks of how it fits its place.
+    pub verify_place: Option<VerifyPlaceHook>,
+    /// Checks of the symbol that it stands for.
+    pub verify_symbol: Option<VerifySymbolHook>,
+    /// Its custom text form.
+    pub syntax: Syntax,
+    /// Completes an op that was read in either text form.
+    pub after_parse: Option<ParseHook>,
 }
 
 impl OpInfo {
@@ -205,6 +237,10 @@ impl OpInfo {
             regions: Count::Fixed(0),
             successors: Count::Fixed(0),
             verify: None,
+            verify_place: None,
+            verify_symbol: None,
+            syntax: Syntax::Default,
+            after_parse: None,
         }
     }
 
@@ -246,6 +282,41 @@ impl OpInfo {
     /// Sets [`OpInfo::verify`].
     pub const fn verify(self, verify: VerifyHook) -> Self {
         Self { verify: Some(verify), ..self }
+    }
+
+    /// Sets [`OpInfo::verify_place`].
+    pub const fn verify_place(self, verify: VerifyPlaceHook) -> Self {
+        Self { verify_place: Some(verify), ..self }
+    }
+
+    /// Sets [`OpInfo::verify_symbol`].
+    pub const fn verify_symbol(self, verify: VerifySymbolHook) -> Self {
+        Self { verify_symbol: Some(verify), ..self }
+    }
+
+    /// Gives the op a [`Syntax::Format`].
+    pub const fn format(self, format: &'static str) -> Self {
+        Self { syntax: Syntax::Format(format), ..self }
+    }
+
+    /// Gives the op a syntax that code reads and prints.
+    pub const fn syntax(self, parse: ParseHook, print: PrintHook) -> Self {
+        Self { syntax: Syntax::Hooks(parse, print), ..self }
+    }
+
+    /// Gives a symbol a syntax that code reads and prints.
+    pub const fn symbol_syntax(self, parse: ParseHook, print: PrintSymbolHook) -> Self {
+        Self { syntax: Syntax::Symbol(parse, print), ..self }
+    }
+
+    /// Gives the op a syntax that is only read. It prints in generic form.
+    pub const fn parser(self, parse: ParseHook) -> Self {
+        Self { syntax: Syntax::ParseOnly(parse), ..self }
+    }
+
+    /// Sets [`OpInfo::after_parse`].
+    pub const fn after_parse(self, complete: ParseHook) -> Self {
+        Self { after_parse: Some(complete), ..self }
     }
 
     /// The type of the first result, where the definition derives it from the operands.

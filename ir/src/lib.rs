@@ -18,7 +18,9 @@ mod module;
 mod props;
 mod registry;
 mod rewrite;
+pub mod text;
 mod types;
+mod verify;
 
 pub use attr::{Attr, AttrData, Attrs, NamedAttr};
 pub use body::{Block, Body, Op, Region, Successor, Value, ValueDef};
@@ -31,6 +33,7 @@ pub use diagnostic::{Diagnostic, Loc, Position, Result, Source};
 pub use dominators::Dominators;
 pub use module::{Module, Symbol, SymbolId, Symbols};
 pub use props::{Align, EnumSpelling, Field, FieldKind, FieldValue, Props};
-pub use registry::{Dialect, Registry, TypeFamily};
+pub use registry::{Dialect, Registry, TypeFamily, TypeInfo};
 pub use rewrite::{Rewrite, rewrite};
 pub use types::{FloatKind, ShapedKind, Type, TypeData};
+pub use verify::{Surroundings, verify, verify_symbol};

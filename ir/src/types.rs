@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::{Float, FloatConvert};
+
 use crate::{Attr, Ident};
 
 /// A type. Equal types have equal handles.
@@ -53,6 +56,35 @@ impl FloatKind {
             Self::BF16 => 7,
             Self::F32 => 23,
             Self::F64 => 52,
+        }
+    }
+
+    /// The bits of the float that is nearest to `value`.
+    pub fn nearest(self, value: f64) -> u64 {
+        fn narrow<F: Float>(value: f64) -> u64
+        where
+            Double: FloatConvert<F>,
+        {
+            Double::from_bits(value.to_bits().into()).convert(&mut false).value.to_bits() as u64
+        }
+        match self {
+            Self::F16 => narrow::<Half>(value),
+            Self::BF16 => narrow::<BFloat>(value),
+            Self::F32 => narrow::<Single>(value),
+            Self::F64 => value.to_bits(),
+        }
+    }
+
+    /// The float with these bits.
+    pub fn value(self, bits: u64) -> f64 {
+        match self {
+            Self::F16 => {
+                let wide: Double = Half::from_bits(bits.into()).convert(&mut false).value;
+                f64::from_bits(wide.to_bits() as u64)
+            }
+            Self::BF16 => f32::from_bits((bits as u32) << 16).into(),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F64 => f64::from_bits(bits),
         }
     }
 }
@@ -220,6 +252,7 @@ impl Type {
         Self((INTERNED as u32) << FAMILY_SHIFT | index)
     }
 
+    #[inline]
     pub(crate) fn interned_index(self) -> Option<u32> {
         self.is_interned().then_some(self.0 & ((1 << FAMILY_SHIFT) - 1))
     }

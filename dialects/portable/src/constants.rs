@@ -1,8 +1,6 @@
 //! Reading the values of constants.
 
 use num_bigint::BigUint;
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
-use rustc_apfloat::{Float, FloatConvert};
 use stepwell_ir::{Attr, AttrData, Body, FieldValue, FloatKind, Value};
 
 use crate::{arith, ub};
@@ -21,18 +19,7 @@ pub const fn sign_extend(value: u64, bits: u32) -> i64 {
 
 /// The bits of the float of `kind` that is nearest to `value`.
 pub fn float_bits(kind: FloatKind, value: f64) -> u64 {
-    fn narrow<F: Float>(value: f64) -> u64
-    where
-        Double: FloatConvert<F>,
-    {
-        Double::from_bits(value.to_bits().into()).convert(&mut false).value.to_bits() as u64
-    }
-    match kind {
-        FloatKind::F16 => narrow::<Half>(value),
-        FloatKind::BF16 => narrow::<BFloat>(value),
-        FloatKind::F32 => narrow::<Single>(value),
-        FloatKind::F64 => value.to_bits(),
-    }
+    kind.nearest(value)
 }
 
 /// Questions about whether a value is a constant.
@@ -70,15 +57,7 @@ impl Constants for Body {
 
     fn const_float(&self, value: Value) -> Option<f64> {
         let bits = constant_props(self, value)?;
-        Some(match self.ty(value).float_kind()? {
-            FloatKind::F16 => {
-                let wide: Double = Half::from_bits(bits.into()).convert(&mut false).value;
-                f64::from_bits(wide.to_bits() as u64)
-            }
-            FloatKind::BF16 => f32::from_bits((bits as u32) << 16).into(),
-            FloatKind::F32 => f32::from_bits(bits as u32).into(),
-            FloatKind::F64 => f64::from_bits(bits),
-        })
+        Some(self.ty(value).float_kind()?.value(bits))
     }
 
     fn const_attr(&self, value: Value) -> Option<Attr> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{Block, Body, Op, Region, Value};
-use crate::Attr;
+use crate::{Attr, NamedAttr};
 
 /// A block that a terminator may branch to.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -50,6 +50,11 @@ impl Body {
     #[inline]
     pub fn attrs(&self, op: Op) -> Option<Attr> {
         self.links(op).attrs
+    }
+
+    /// The entries of [`Body::attrs`].
+    pub fn attr_entries(&self, op: Op) -> &[NamedAttr] {
+        self.attrs(op).map_or(&[], |attrs| self.cx.entries(attrs))
     }
 
     /// The attribute or unpacked property with this name.

@@ -1,0 +1,166 @@
+//! The state of the reader, and the top level of a file.
+
+use rustc_hash::FxHashMap;
+
+use super::Format;
+use super::locations::Locations;
+use super::names::Names;
+use crate::{Attr, Attrs, Body, Context, Loc, Module, Opcode, Result, Type, Value, bail, builtin, limits};
+
+/// Reads the text form. An op's parse hook gets one that stands just after the op's name.
+pub struct Parser<'a> {
+    pub(super) cx: &'a Context,
+    pub(super) text: &'a str,
+    /// The start of the next token.
+    pub(super) pos: usize,
+    pub(super) depth: usize,
+    /// While ops outside symbols are read, its `top` is in `body`.
+    pub(super) module: Module,
+    pub(super) body: Body,
+    /// The op of the symbol whose code is being read.
+    pub(super) symbol: Option<Opcode>,
+    pub(super) values: Names<'a>,
+    pub(super) blocks: Names<'a>,
+    /// The placeholder and the first use of each result that is not yet defined, by name and number.
+    pub(super) pending: FxHashMap<(&'a str, u32), (Value, usize)>,
+    pub(super) has_placeholders: bool,
+    /// The blocks that were named before their labels, each with the place.
+    pub(super) forward_blocks: Vec<(&'a str, usize)>,
+    pub(super) opcodes: FxHashMap<&'a str, (Opcode, Option<&'a Format>)>,
+    /// The last dialect type, as most files repeat one.
+    pub(super) recent_type: Option<(&'a str, Type)>,
+    pub(super) type_aliases: FxHashMap<&'a str, Type>,
+    pub(super) attr_aliases: FxHashMap<&'a str, Attr>,
+    /// Whether text that is kept as it is refers to an alias.
+    pub(super) needs_aliases: bool,
+    pub(super) locations: Locations<'a>,
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn new(cx: &'a Context, text: &'a str, start: usize) -> Result<Self> {
+        if text.len() > limits::SOURCE_BYTES {
+            bail!(Loc::at(0), "the input is larger than {} MiB", limits::SOURCE_BYTES >> 20);
+        }
+        let mut parser = Self {
+            cx,
+            text,
+            pos: start,
+            depth: 0,
+            module: Module::new(cx),
+            body: Body::new(cx),
+            symbol: None,
+            values: Names::new(text.len() - start),
+            blocks: Names::new(text.len() - start),
+            pending: FxHashMap::default(),
+            has_placeholders: false,
+            forward_blocks: Vec::new(),
+            opcodes: FxHashMap::default(),
+            recent_type: None,
+            type_aliases: FxHashMap::default(),
+            attr_aliases: FxHashMap::default(),
+            needs_aliases: false,
+            locations: Locations::default(),
+        };
+        parser.advance(0);
+        parser.eat("\u{feff}");
+        Ok(parser)
+    }
+
+    /// The tables of the module.
+    #[inline]
+    pub fn cx(&self) -> &'a Context {
+        self.cx
+    }
+
+    /// The code that is being read.
+    #[inline]
+    pub fn body(&mut self) -> &mut Body {
+        &mut self.body
+    }
+
+    /// Runs `read` one level deeper, if the limit allows.
+    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth >= limits::NESTING {
+            bail!(self.loc(), "the text is nested more than {} deep", limits::NESTING);
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    pub(super) fn whole<T>(mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let result = read(&mut self)?;
+        if self.pos < self.text.len() { self.expected("the end of the text") } else { Ok(result) }
+    }
+
+    pub(super) fn module(mut self) -> Result<Module> {
+        let block = self.body.add_block(Body::ROOT, &[]);
+        let (mut aliases, mut resources) = (Vec::new(), Vec::new());
+        while self.pos < self.text.len() {
+            let start = self.pos;
+            match self.peek() {
+                b'#' | b'!' => {
+                    self.alias_definition()?;
+                    aliases.push(self.since(start));
+                }
+                b'{' if self.at("{-#") => resources.push(self.balanced()?),
+                _ => {
+                    let op = self.operation(block)?;
+                    self.body.ops_mut(block).extend(op);
+                }
+            }
+        }
+        self.finish_body()?;
+        self.check_labels(0)?;
+        let Self { mut module, body: mut top, needs_aliases, .. } = self;
+        if let [op] = *top.ops(block)
+            && top.opcode(op) == builtin::NestedModule
+            && top.regions(op).len() == 1
+        {
+            builtin::verify_module(&top, op)?;
+            module.attrs = Attrs::of(&module.cx, top.attrs(op));
+            *top.blocks_mut(Body::ROOT) = std::mem::take(top.blocks_mut(top.region(op, 0)));
+            top.ops_mut(block).clear();
+        }
+        module.top = top;
+        module.aliases = aliases.into_iter().filter(|_| needs_aliases).chain(resources).map(str::to_owned).collect();
+        Ok(module)
+    }
+
+    fn alias_definition(&mut self) -> Result<()> {
+        let (loc, sigil) = (self.loc(), self.peek());
+        let name = self.sigil_name(sigil)?;
+        self.expect("=")?;
+        // A definition is printed again only if something else needs it.
+        let needed = self.needs_aliases;
+        let is_new = if sigil == b'!' {
+            let ty = self.ty()?;
+            self.type_aliases.insert(name, ty).is_none()
+        } else {
+            let attr = self.attribute()?;
+            self.attr_aliases.insert(name, attr).is_none()
+        };
+        self.needs_aliases = needed;
+        if !is_new {
+            bail!(loc, "redefinition of alias `{}{name}`", char::from(sigil));
+        }
+        Ok(())
+    }
+
+    /// The text from `start` on, which is kept as it is.
+    pub(super) fn kept_since(&mut self, start: usize) -> Box<str> {
+        let text = self.since(start);
+        self.note_aliases(text);
+        text.into()
+    }
+
+    pub(super) fn note_aliases(&mut self, text: &str) {
+        let is_alias = |(at, _)| {
+            let name = &text[at + 1..];
+            let name = &name[..name.bytes().take_while(|&byte| super::cursor::is_name_byte(byte)).count()];
+            self.attr_aliases.contains_key(name) || self.type_aliases.contains_key(name)
+        };
+        self.needs_aliases = self.needs_aliases || text.match_indices(['#', '!']).any(is_alias);
+    }
+}
