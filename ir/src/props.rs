@@ -278,6 +278,29 @@ macro_rules! prop_enum {
     )*};
 }
 
+/// Defines a number of so many bits that can be a field of [`Props`], given its [`FieldKind`].
+#[macro_export]
+macro_rules! prop_number {
+    ($($(#[$meta:meta])* $vis:vis struct $name:ident($ty:ty): $bits:literal as $kind:expr;)*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+        $vis struct $name(pub $ty);
+
+        impl $crate::FieldValue for $name {
+            const BITS: u32 = $bits;
+            const KIND: $crate::FieldKind = $kind;
+            #[inline]
+            fn to_field(self) -> u64 {
+                self.0.into()
+            }
+            #[inline]
+            fn from_field(bits: u64) -> Self {
+                Self(bits as $ty)
+            }
+        }
+    )*};
+}
+
 /// Lets a `bitflags` struct be a field of [`Props`], given the names of its bits from the lowest up.
 #[macro_export]
 macro_rules! prop_flags {

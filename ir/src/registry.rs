@@ -157,9 +157,10 @@ impl Registry {
         self.dialects().find(|dialect| dialect.name == name)
     }
 
-    /// The op of a registered `dialect` with this full name.
+    /// The op of a registered `dialect` with this full name; the first, if forms of one op share it.
     pub fn opcode_in(&self, dialect: &Dialect, name: &str) -> Option<Opcode> {
-        let index = || dialect.ops.iter().enumerate().map(|(i, op)| (op.name, Opcode::new(dialect.slot, i))).collect();
+        let index =
+            || dialect.ops.iter().enumerate().rev().map(|(i, op)| (op.name, Opcode::new(dialect.slot, i))).collect();
         self.names[usize::from(dialect.slot)].get_or_init(index).get(name).copied()
     }
 

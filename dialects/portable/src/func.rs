@@ -1,6 +1,11 @@
 //! The `func` dialect: functions and direct calls, and the attributes that we give functions.
 
-use stepwell_ir::{Attrs, Context, Ident, Symbol, Type, dialect, props};
+use stepwell_ir::define::constraints::ANY;
+use stepwell_ir::text::{OpState, Parser, Printer};
+use stepwell_ir::{Attrs, Body, Context, Ident, Op, Result, Symbol, Type, dialect, props};
+
+use crate::formats::RETURN;
+use crate::function::{self, verify_call, verify_function, verify_return};
 
 props! {
     /// The properties of a direct call.
@@ -15,11 +20,52 @@ dialect! {
 
     /// A function. One without blocks is a declaration.
     Func "func" () [SYMBOL | FUNCTION].regions(1)
-        .named(&["sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs", "no_inline"]);
+        .named(&["sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs", "no_inline"])
+        .symbol_syntax(parse_func, print_func).verify_symbol(verify_function);
     /// Calls a function by name. [`Signature`](crate::abi::Signature) says how the values are passed.
-    Call "call" (; arguments) -> (; results) { callee: Callee } [].named(&["arg_attrs", "res_attrs", "no_inline"]);
+    Call "call" (; arguments) -> (; results) { callee: Callee } [].named(&["arg_attrs", "res_attrs", "no_inline"])
+        .format("@callee($*)$attrs : $signature").verify_place(verify_call);
     /// Leaves the function with its results.
-    Return "return" (; results) [TERMINATOR | RETURN];
+    Return "return" (; results) [TERMINATOR | RETURN].format(RETURN).verify_place(verify_return);
+    /// A function as a value.
+    Constant "constant" () -> (ANY) [PURE].named(&["value"]).format("$attrs @value : $result");
+    /// Calls a function that is a value.
+    CallIndirect "call_indirect" (callee: ANY; arguments) -> (; results) [].named(&["arg_attrs", "res_attrs"])
+        .format("$callee($*)$attrs : $type(callee)").after_parse(infer_results).verify(verify_call_indirect);
+}
+
+fn parse_func(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
+    if matches!(p.peek_word(), "public" | "private" | "nested") {
+        op.attrs.set(p.cx(), "sym_visibility", p.cx().string_attr(p.word()?));
+    }
+    let head = function::parse_head(p, op)?;
+    set_types(p.cx(), &mut op.attrs, &head.inputs, &head.results);
+    p.keyword_attrs(op)?;
+    function::parse_body(p, op, &head.arguments)
+}
+
+fn print_func(p: &mut Printer<'_>, symbol: &Symbol) {
+    // Upstream refuses a declaration that is public.
+    let implied = p.body().is_declaration().then_some("private");
+    if let Some(visibility) = symbol.attrs.str(p.cx(), "sym_visibility").or(implied) {
+        p.text(" ").text(visibility);
+    }
+    function::print_head(p, symbol);
+    function::print_attrs_and_body(p, symbol, &["sym_visibility"]);
+}
+
+fn infer_results(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
+    let callee = op.operands.first().and_then(|&callee| p.cx().as_function(p.body().ty(callee)));
+    if let Some((_, results)) = callee.filter(|_| op.results.is_empty()) {
+        op.results.extend_from_slice(results);
+    }
+    Ok(())
+}
+
+fn verify_call_indirect(body: &Body, op: Op) -> Result<()> {
+    let types = body.cx().as_function(body.ty(body.operand(op, 0)));
+    body.require(op, types.is_some(), "needs a callee of a function type")?;
+    function::check_call(body, op, &body.operands(op)[1..], types.unwrap_or_default())
 }
 
 /// The keys of a function's attributes. Target attributes keep LLVM's keys, such as `amdgpu-waves-per-eu`, as strings.

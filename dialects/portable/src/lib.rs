@@ -1,29 +1,40 @@
 //! The dialects above machine code: upstream MLIR's, our `sw`, and the targets' intrinsics.
 //!
 //! Dialect slots: `builtin` 0, `ptr` 1, `arith` 2, `func` 3, `cf` 4, `math` 5, `vector` 6, `ub` 7, `sw` 8, NVVM and
-//! AMDGCN intrinsics 9 and 10, `nvptx` 11, `amdgpu` 12, and 13 to 23 for the dialects that only MLIR input uses.
-//! Type families: `ptr` 4, `nvptx` 5, `amdgpu` 6 to 9, and 10 to 15 for MLIR input.
+//! AMDGCN intrinsics 9 and 10, `nvptx` 11, `amdgpu` 12, `scf` 13, `index` 14, `memref` 15, `gpu` 16, `llvm` 17,
+//! and upstream's `nvvm` and `rocdl` 18 and 19.
+//! Type families: `ptr` 4, `nvptx` 5, `amdgpu` 6 to 9, and `llvm` 10.
 
 pub mod abi;
 pub mod arith;
 pub mod cf;
+mod checks;
 mod constants;
 mod emit;
+mod formats;
 pub mod func;
+mod function;
 pub mod global;
+pub mod gpu;
+pub mod index;
 pub mod intrinsic;
 mod layout;
+pub mod llvm;
 pub mod math;
 pub mod memory;
+pub mod memref;
 pub mod nvvm;
 pub mod ptr;
 pub mod rocdl;
+pub mod scf;
 pub mod sw;
 pub mod ub;
 pub mod vector;
+pub mod vendor;
 
 pub use constants::{Constants, float_bits, low_mask, sign_extend};
 pub use emit::Emit;
+pub use formats::{DYNAMIC, attr_text};
 pub use layout::DataLayout;
 pub use ptr::{PointerType, Space};
 use stepwell_ir::Dialect;
@@ -40,4 +51,11 @@ pub static DIALECTS: &[&Dialect] = &[
     &sw::DIALECT,
     &nvvm::DIALECT,
     &rocdl::DIALECT,
+    &scf::DIALECT,
+    &index::DIALECT,
+    &memref::DIALECT,
+    &gpu::DIALECT,
+    &llvm::DIALECT,
+    &vendor::nvvm::DIALECT,
+    &vendor::rocdl::DIALECT,
 ];

@@ -4,8 +4,12 @@ use std::fmt::Write;
 
 use stepwell_ir::define::Constraint;
 use stepwell_ir::define::constraints::*;
-use stepwell_ir::{EnumSpelling, Type, TypeFamily, dialect, prop_enum, props};
+use stepwell_ir::text::{OpState, Parser};
+use stepwell_ir::{
+    Align, Body, EnumSpelling, FieldKind, Op, Result, Type, TypeFamily, dialect, prop_enum, prop_number, props,
+};
 
+use crate::checks::accesses_data;
 use crate::memory::{Access, load_traits, store_traits};
 
 /// An address space, numbered as in LLVM. Both targets agree on the named ones.
@@ -94,6 +98,11 @@ prop_enum! {
     pub enum PtrAddKind as EnumSpelling::Integer(Type::I32) => { None "none", Nusw "nusw", Nuw "nuw", Inbounds "inbounds" }
 }
 
+prop_number! {
+    /// `nuw` and `nsw`, from the lowest bit up.
+    pub struct DifferenceFlags(u8): 2 as FieldKind::Flags(&["nuw", "nsw"], EnumSpelling::Integer(Type::I8));
+}
+
 props! {
     /// What a pointer add promises, as LLVM's `getelementptr` flags do.
     pub struct PtrAddFlags {
@@ -101,6 +110,24 @@ props! {
         kind "flags": PtrAddKind,
         /// `nuw`, on top of `nusw` or `inbounds`.
         also_nuw "sw.nuw": bool,
+    }
+
+    /// The properties of `ptr.ptr_diff`.
+    pub struct Difference {
+        /// What it promises.
+        flags "flags": DifferenceFlags,
+    }
+
+    /// The properties of `ptr.type_offset`.
+    pub struct Measured {
+        /// The type whose size it gives.
+        ty "elementType": Type,
+    }
+
+    /// The properties of an access under a mask.
+    pub struct Masked {
+        /// What the address is a multiple of; the element's natural alignment if absent.
+        align "alignment": Option<Align>,
     }
 }
 
@@ -135,14 +162,93 @@ impl PtrAddFlags {
     }
 }
 
+const MASKED_READ: &str = "$address, $mask, $fallback{ alignment = @alignment}$attrs : $type(address) -> $result";
+const MASKED_WRITE: &str = "$value, $address, $mask{ alignment = @alignment}$attrs : $type(value), $type(address)";
+
+/// The name of the type of `ptr.get_metadata`, whose parameter is the memref's type.
+pub const METADATA: &str = "ptr.ptr_metadata";
+
 dialect! {
-    "ptr" in slot 1 => .type_families(&[TypeFamily { name: "ptr.ptr", family: FAMILY, parse: parse_space, print: print_space }]);
+    "ptr" in slot 1 => .type_families(&[TypeFamily { name: "ptr.ptr", family: FAMILY, parse: parse_space, print: print_space }])
+        .types(&[stepwell_ir::TypeInfo::new(METADATA)]);
 
     /// Adds a byte offset to a pointer. The result points into the same object as `base`.
     /// The offset is sign-extended or truncated to the width of the pointer's indices.
-    PtrAdd "ptr_add" (base: PTRS, offset: INT) -> (PTRS) { flags: PtrAddFlags } [PURE | ELEMENTWISE];
+    PtrAdd "ptr_add" (base: PTRS, offset: INT) -> (PTRS) { flags: PtrAddFlags } [PURE | ELEMENTWISE]
+        .format("{ @flags} $base, $offset$attrs : $type(base), $type(offset)").after_parse(infer_sum).verify(verify_add);
     /// Reads a value from memory.
-    Load "load" (address: PTR) -> (ANY) { access: Access } [].refine(load_traits);
+    Load "load" (address: PTR) -> (ANY) { access: Access } [].refine(load_traits)
+        .named(&["syncscope", "invariantGroup"]).verify(accesses_data).after_parse(drop_false_group)
+        .format("{ volatile@volatile_} $address{ atomic{ syncscope(@syncscope)} @ordering}{ nontemporal@nontemporal}\
+            { invariant@invariant}{ invariant_group@invariantGroup:unit}{ alignment = @alignment}$attrs : $type(address) -> $result");
     /// Writes a value to memory.
-    Store "store" (value: ANY, address: PTR) { access: Access } [].refine(store_traits);
+    Store "store" (value: ANY, address: PTR) { access: Access } [].refine(store_traits)
+        .named(&["syncscope", "invariantGroup"]).verify(accesses_data).after_parse(drop_false_group)
+        .format("{ volatile@volatile_} $value, $address{ atomic{ syncscope(@syncscope)} @ordering}{ nontemporal@nontemporal}\
+            { invariant_group@invariantGroup:unit}{ alignment = @alignment}$attrs : $type(value), $type(address)");
+
+    // `convert-ptr` rewrites the ops below into those above, so no later pass meets them.
+
+    /// The bytes between the elements of an array of a type.
+    TypeOffset "type_offset" () -> (INT) { measured: Measured } [PURE].format("@elementType$attrs : $result");
+    /// The null pointer, or a fixed address.
+    Constant "constant" () -> (PTR) [PURE].named(&["value"]).format("$attrs @value").after_parse(infer_constant);
+    /// The bytes from `rhs` to `lhs`.
+    PtrDiff "ptr_diff" (lhs: PTRS, rhs: SameAs(lhs)) -> (INT) { flags: Difference } [PURE]
+        .format("{ @flags} $lhs, $rhs$attrs : $type(lhs) -> $result");
+    /// The address of a memref.
+    ToPtr "to_ptr" (value: ANY) -> (PTR) [PURE].format("$value$attrs : $type(value) -> $result");
+    /// A memref at an address.
+    FromPtr "from_ptr" (address: PTR; metadata) -> (ANY) [PURE].format("$address{ metadata $*}$attrs : $type(address) -> $result");
+    /// What a memref holds besides its address.
+    GetMetadata "get_metadata" (value: ANY) -> (ANY) [PURE].format("$value$attrs : $type(value)").after_parse(infer_metadata);
+    /// Reads the consecutive lanes that the mask selects, and takes the others from `fallback`.
+    MaskedLoad "masked_load" (address: PTR, mask: INT, fallback: VECTOR) -> (SameAs(fallback)) { access: Masked } [READS | MAY_FAULT]
+        .format(MASKED_READ);
+    /// Writes the consecutive lanes that the mask selects.
+    MaskedStore "masked_store" (value: VECTOR, address: PTR, mask: BoolLike(value)) { access: Masked } [].format(MASKED_WRITE);
+    /// Reads each lane that the mask selects from its own address, and takes the others from `fallback`.
+    Gather "gather" (address: PTRS, mask: BoolLike(address), fallback: VECTOR) -> (SameAs(fallback)) { access: Masked } [READS | MAY_FAULT]
+        .format(MASKED_READ);
+    /// Writes each lane that the mask selects to its own address.
+    Scatter "scatter" (value: VECTOR, address: PTRS, mask: BoolLike(value)) { access: Masked } [].format(MASKED_WRITE);
+}
+
+fn infer_sum(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
+    if let ([base, offset], []) = (&op.operands[..], &op.results[..]) {
+        let (base, offset) = (p.body().ty(*base), p.body().ty(*offset));
+        let is_spread = base.is_pointer() && !offset.is_int();
+        op.results.push(if is_spread { p.cx().with_element(offset, base) } else { base });
+    }
+    Ok(())
+}
+
+fn verify_add(body: &Body, op: Op) -> Result<()> {
+    let [base, offset, result] =
+        [body.operand(op, 0), body.operand(op, 1), body.result(op)].map(|value| body.ty(value));
+    let lanes_agree = !offset.is_vector() || offset.lanes() == result.lanes();
+    let fits = lanes_agree && (result == base || result == offset.with_element(base.element()) && !base.is_vector());
+    body.require(op, fits || result.is_interned(), "must give pointers like its base, in the lanes of its operands")
+}
+
+/// The generic form spells out a flag that is not set.
+fn drop_false_group(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
+    if op.attrs.int(p.cx(), "invariantGroup") == Some(0) {
+        op.attrs.remove(p.cx(), "invariantGroup");
+    }
+    Ok(())
+}
+
+fn infer_constant(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
+    if op.results.is_empty() {
+        op.results.extend(op.attrs.get(p.cx(), "value").and_then(|value| p.cx().attr_data(value).ty()));
+    }
+    Ok(())
+}
+
+fn infer_metadata(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
+    if let (&[value], []) = (&op.operands[..], &op.results[..]) {
+        op.results.push(p.cx().dialect_type(METADATA, &[p.cx().type_attr(p.body().ty(value))]));
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ use stepwell_ir::define::constraints::*;
 use stepwell_ir::{Align, Body, Ident, Op, Props, Traits, Value, dialect, props};
 
 use crate::arith::FastMath;
+use crate::checks::*;
 use crate::memory::{Access, store_traits};
 use crate::ptr::{PTR, PTRS};
 
@@ -59,11 +60,11 @@ dialect! {
     "sw" in slot 8;
 
     /// A global variable. [`Global`](crate::global::Global) describes its attributes.
-    GlobalVariable "global" () [SYMBOL].named(&["sym_name"]);
+    GlobalVariable "global" () [SYMBOL].named(&["sym_name"]).verify_symbol(verify_global);
     /// The address of a function or a global.
-    AddressOf "address_of" () -> (PTR) { symbol: SymbolName } [PURE | CONSTANT];
+    AddressOf "address_of" () -> (PTR) { symbol: SymbolName } [PURE | CONSTANT].verify_place(verify_address_of);
     /// Calls the function at an address.
-    CallIndirect "call_indirect" (callee: PTR; arguments) -> (; results) [];
+    CallIndirect "call_indirect" (callee: PTR; arguments) -> (; results) [].verify(verify_passing);
     /// Runs assembly text of the target.
     InlineAsm "inline_asm" (; inputs) -> (; outputs) { assembly: Assembly } [].refine(assembly_traits);
     /// Stops the kernel with an error.
@@ -78,46 +79,51 @@ dialect! {
     /// Memory of one thread, until the function returns. It stands in the entry block.
     Alloca "alloca" () -> (PTR) { allocation: Allocation } [NO_MEMORY | REMOVABLE];
     /// Memory of one thread, new each time that the op runs.
-    DynamicAlloca "dynamic_alloca" (bytes: INT) -> (PTR) { allocation: Allocation } [NO_MEMORY | REMOVABLE];
+    DynamicAlloca "dynamic_alloca" (bytes: INT) -> (PTR) { allocation: Allocation } [NO_MEMORY | REMOVABLE]
+        .verify(ends_in_scalar);
     /// The top of the stack of dynamic allocations.
     StackSave "stack_save" () -> (PTR) [NO_MEMORY | REMOVABLE];
     /// Frees the dynamic allocations made since an `sw.stack_save`.
     StackRestore "stack_restore" (top: PTR) [];
 
     /// A pointer's address, as an integer of the pointer's width.
-    PtrToInt "ptr_to_int" (pointer: PTRS) -> (INT) [PURE | ELEMENTWISE];
+    PtrToInt "ptr_to_int" (pointer: PTRS) -> (INT) [PURE | ELEMENTWISE].verify(same_lanes);
     /// A pointer, from an integer of its width.
-    IntToPtr "int_to_ptr" (address: INT) -> (PTRS) [PURE | ELEMENTWISE];
+    IntToPtr "int_to_ptr" (address: INT) -> (PTRS) [PURE | ELEMENTWISE].verify(same_lanes);
     /// The same place, or null, as a pointer of another address space.
-    SpaceCast "space_cast" (pointer: PTRS) -> (PTRS) [PURE | ELEMENTWISE];
+    SpaceCast "space_cast" (pointer: PTRS) -> (PTRS) [PURE | ELEMENTWISE].verify(same_lanes);
     /// `base`, plus an optional 32-bit unsigned `index`, plus a constant: a form that the target's accesses take.
     /// It stands just before the one access that uses it.
-    Address "address" (base: PTR; index) -> (SameAs(base)) { immediate: Immediate } [NO_MEMORY | REMOVABLE];
+    Address "address" (base: PTR; index) -> (SameAs(base)) { immediate: Immediate } [NO_MEMORY | REMOVABLE]
+        .verify(verify_address);
 
     /// Updates memory in one step, and gives the old value.
-    AtomicRmw "atomic_rmw" (address: PTR, value: ANY) -> (SameAs(value)) { access: Access } [DIVERGENT];
+    AtomicRmw "atomic_rmw" (address: PTR, value: ANY) -> (SameAs(value)) { access: Access } [DIVERGENT]
+        .verify(accesses_data);
     /// Stores `new` if memory holds `expected`, in one step, and gives the old value.
     CompareExchange "compare_exchange" (address: PTR, expected: ANY, new: SameAs(expected)) -> (SameAs(expected))
-        { access: Access } [DIVERGENT];
+        { access: Access } [DIVERGENT].verify(accesses_data);
     /// Orders the accesses before it with those after it.
     Fence "fence" () { access: Access } [];
     /// Copies bytes between ranges that are the same or do not overlap.
     MemCopy "memcpy" (destination: PTR, source: PTR, bytes: INT) { transfer: Transfer } []
-        .refine(store_traits).named(&[SOURCE_ALIGNMENT]);
+        .refine(store_traits).named(&[SOURCE_ALIGNMENT]).verify(ends_in_scalar);
     /// Copies bytes between ranges that may overlap.
     MemMove "memmove" (destination: PTR, source: PTR, bytes: INT) { transfer: Transfer } []
-        .refine(store_traits).named(&[SOURCE_ALIGNMENT]);
+        .refine(store_traits).named(&[SOURCE_ALIGNMENT]).verify(ends_in_scalar);
     /// Fills a range with one byte.
-    MemSet "memset" (destination: PTR, byte: INT, bytes: INT) { transfer: Transfer } [].refine(store_traits);
+    MemSet "memset" (destination: PTR, byte: INT, bytes: INT) { transfer: Transfer } [].refine(store_traits)
+        .verify(verify_memset);
 
     /// Its operand, of which passes may assume nothing that the operand's flags promise.
     Freeze "freeze" (value: ANY) -> (SameAs(value)) [PURE | ELEMENTWISE];
     /// The same bits as a type of another shape. Lane 0 has the lowest bits.
-    Repack "repack" (value: ANY) -> (ANY) [PURE];
+    Repack "repack" (value: ANY) -> (ANY) [PURE].verify(same_total_width);
     /// Reads the lane at an unsigned index. The result is unspecified if there is none.
-    ExtractLane "extract_lane" (vector: VECTOR, index: INT) -> (ElementOf(vector)) [PURE];
+    ExtractLane "extract_lane" (vector: VECTOR, index: INT) -> (ElementOf(vector)) [PURE].verify(ends_in_scalar);
     /// Replaces the lane at an unsigned index. The result is unspecified if there is none.
-    InsertLane "insert_lane" (vector: VECTOR, value: ElementOf(vector), index: INT) -> (SameAs(vector)) [PURE];
+    InsertLane "insert_lane" (vector: VECTOR, value: ElementOf(vector), index: INT) -> (SameAs(vector)) [PURE]
+        .verify(ends_in_scalar);
 
     /// The high half of the product of signed integers.
     MulHighS "mul_high_s" (lhs: INT, rhs: SameAs(lhs)) -> (SameAs(lhs)) [PURE | ELEMENTWISE | COMMUTATIVE];
@@ -145,17 +151,18 @@ dialect! {
     BitReverse "bit_reverse" (value: INT) -> (SameAs(value)) [PURE | ELEMENTWISE];
 
     /// As `arith.fptosi`, but stops at the ends of the range and gives zero for NaN.
-    FPToSISat "fptosi_sat" (value: FLOAT) -> (INT) [PURE | ELEMENTWISE];
+    FPToSISat "fptosi_sat" (value: FLOAT) -> (INT) [PURE | ELEMENTWISE].verify(same_lanes);
     /// As `arith.fptoui`, but stops at the ends of the range and gives zero for NaN.
-    FPToUISat "fptoui_sat" (value: FLOAT) -> (INT) [PURE | ELEMENTWISE];
+    FPToUISat "fptoui_sat" (value: FLOAT) -> (INT) [PURE | ELEMENTWISE].verify(same_lanes);
     /// The value as the hardware would have computed it: NaNs quiet, and denormals flushed if the function does that.
     Canonicalize "canonicalize" (value: FLOAT) -> (SameAs(value)) { flags: FastMath } [PURE | ELEMENTWISE];
     /// `value` times 2 to the power of an `i32`.
-    Ldexp "ldexp" (value: FLOAT, exponent: INT) -> (SameAs(value)) { flags: FastMath } [PURE | ELEMENTWISE];
+    Ldexp "ldexp" (value: FLOAT, exponent: INT) -> (SameAs(value)) { flags: FastMath } [PURE | ELEMENTWISE]
+        .verify(same_operand_lanes);
     /// The fraction that C's `frexp` gives.
     FrexpFraction "frexp_fraction" (value: FLOAT) -> (SameAs(value)) [PURE | ELEMENTWISE];
     /// The exponent that C's `frexp` gives, as an `i32`; zero for an infinity or NaN.
-    FrexpExponent "frexp_exponent" (value: FLOAT) -> (INT) [PURE | ELEMENTWISE];
+    FrexpExponent "frexp_exponent" (value: FLOAT) -> (INT) [PURE | ELEMENTWISE].verify(same_lanes);
     /// The hardware's `f32` estimate of `1 / value`, within 1 ulp. Denormal operands and results may count as zero.
     RcpEstimate "rcp_estimate" (value: F32) -> (F32) [PURE];
     /// The hardware's `f32` estimate of `1 / sqrt(value)`, within 2 ulp. Denormal operands may count as zero.

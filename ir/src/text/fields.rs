@@ -73,6 +73,11 @@ fn encode(cx: &Context, field: &Field, attr: Attr, result: Option<Type>) -> Opti
         (FieldKind::Signed, &AttrData::Int { value, .. }) => {
             return (sign_extend(value as u64, field.bits) == value).then_some(value as u64);
         }
+        (FieldKind::Align, AttrData::Array(items)) => match **items {
+            [] => 0,
+            [bytes] => encode(cx, field, bytes, result)?,
+            _ => return None,
+        },
         (FieldKind::Align, &AttrData::Int { value, .. }) => Some(Align::new(value as u64)?).to_field(),
         (FieldKind::Enum(names, EnumSpelling::Integer(_)), &AttrData::Int { value, .. }) => {
             Some(value as u64).filter(|&index| index < names.len() as u64)?
@@ -115,7 +120,6 @@ impl OpState {
                 }
                 // Upstream allows more positions and more scopes than we pack.
                 None if matches!(kind, FieldKind::Position) || info.named_properties.contains(&name) => {}
-                None if name == "syncscope" && cx.as_str(attr).is_some() => {}
                 None => {
                     let value = super::attr_to_string(cx, attr);
                     bail!(self.loc, "`{value}` is not a valid `{name}` for this `{}`", info.name)
@@ -153,6 +157,8 @@ impl Printer<'_> {
                 EnumSpelling::String => self.text("\"").case_names(field.kind, bits).text("\""),
                 EnumSpelling::Prefixed(prefix) => self.text(prefix).case_names(field.kind, bits).text(">"),
             },
+            // Upstream spells an optional property as a list of one or none.
+            FieldKind::Align => self.text("[").field_value(field, bits, result).text("]"),
             _ => self.field_value(field, bits, result),
         }
     }
@@ -161,7 +167,9 @@ impl Printer<'_> {
         match kind {
             FieldKind::Enum(names, _) => self.text(names.get(bits as usize).unwrap_or(&names[0])),
             FieldKind::Flags(names, _) if bits != 0 => {
-                self.list((0..names.len()).filter(|bit| bits >> bit & 1 != 0), |p, bit| p.text(names[bit]))
+                let separator = if self.out.ends_with('<') { ", " } else { "|" };
+                let set: Vec<_> = (0..names.len()).filter(|bit| bits >> bit & 1 != 0).map(|bit| names[bit]).collect();
+                self.text(&set.join(separator))
             }
             _ => self.text("none"),
         }

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::cursor::is_word_byte;
 use super::fields::{Placed, flag_bits};
 use super::{OpState, Parser, Printer};
-use crate::{EnumSpelling, FieldKind, FieldValue, Op, OpInfo, Result, Type, Value, bail};
+use crate::{Attr, AttrData, EnumSpelling, FieldKind, FieldValue, Op, OpInfo, Result, Type, Value, bail};
 
 enum Element {
     /// Text with its spaces, and the token in it, which may be empty.
@@ -18,13 +18,30 @@ enum Element {
     Results,
     Signature,
     Field(Placed),
-    Named(&'static str),
+    Named(&'static str, Spelling),
     Attrs,
     Successor(usize),
     Region(usize),
     /// The next so many elements are optional.
     Optional(usize),
 }
+
+/// How a property that is not packed appears.
+#[derive(Clone, Copy)]
+enum Spelling {
+    Attribute,
+    Unit,
+    Int(Type),
+    Ints(Type),
+}
+
+const SPELLINGS: [(&str, Spelling); 5] = [
+    (":unit", Spelling::Unit),
+    (":i32", Spelling::Int(Type::I32)),
+    (":index", Spelling::Int(Type::INDEX)),
+    (":[i32]", Spelling::Ints(Type::I32)),
+    (":[i64]", Spelling::Ints(Type::I64)),
+];
 
 /// A template, taken apart.
 pub(crate) struct Format {
@@ -45,17 +62,18 @@ impl Format {
         if !template.starts_with(['(', '{', ' ']) && !template.starts_with("$attrs") {
             format.elements.push(Element::Literal(" ", ""));
         }
-        let (mut rest, mut group) = (template, 0);
+        let (mut rest, mut groups) = (template, Vec::new());
         while let Some((first, tail)) = rest.split_at_checked(1) {
             let element;
             (element, rest) = match first {
                 "$" => format.directive(info, tail),
                 "@" => format.property(info, tail),
                 "{" => {
-                    group = format.elements.len();
+                    groups.push(format.elements.len());
                     (Element::Optional(0), tail)
                 }
                 "}" => {
+                    let group = groups.pop().expect("a template's braces are balanced");
                     format.elements[group] = Element::Optional(format.elements.len() - group - 1);
                     rest = tail;
                     continue;
@@ -105,7 +123,9 @@ impl Format {
         let (name, rest) = split_word(text);
         let Some(placed) = Placed::all(info).find(|placed| placed.field.name == name) else {
             self.spelled_names.push(name);
-            return (Element::Named(name), rest);
+            let spelled = SPELLINGS.iter().find_map(|&(suffix, spelling)| Some((spelling, rest.strip_prefix(suffix)?)));
+            let (spelling, rest) = spelled.unwrap_or((Spelling::Attribute, rest));
+            return (Element::Named(name, spelling), rest);
         };
         self.spelled_bits |= placed.mask();
         (Element::Field(placed), rest)
@@ -136,7 +156,7 @@ impl Parser<'_> {
                 Element::Results => self.commas(|p| p.ty().map(|ty| op.results.push(ty)))?,
                 Element::Signature => self.signature(op)?,
                 Element::Field(placed) => self.field(placed, info, op)?,
-                Element::Named(name) => op.attrs.set(self.cx, name, self.attribute()?),
+                Element::Named(name, spelling) => op.attrs.set(self.cx, name, self.named(spelling)?),
                 Element::Attrs => self.attrs(op)?,
                 Element::Successor(_) => self.successor(op)?,
                 Element::Region(_) => op.regions.push(self.region(&[])?),
@@ -145,6 +165,16 @@ impl Parser<'_> {
             }
         }
         Ok(())
+    }
+
+    fn named(&mut self, spelling: Spelling) -> Result<Attr> {
+        let cx = self.cx;
+        Ok(match spelling {
+            Spelling::Attribute => self.attribute()?,
+            Spelling::Unit => cx.unit_attr(),
+            Spelling::Int(ty) => cx.intern_attr(AttrData::number(ty, self.number(ty)?)),
+            Spelling::Ints(ty) => cx.ints_attr(ty, self.collect("[", "]", Self::integer)?),
+        })
     }
 
     #[inline]
@@ -227,6 +257,18 @@ impl Parser<'_> {
 }
 
 impl Printer<'_> {
+    fn named(&mut self, attr: Option<Attr>, spelling: Spelling) -> &mut Self {
+        let Some(attr) = attr else { return self };
+        match (spelling, self.cx.attr_data(attr)) {
+            (Spelling::Unit, _) => self,
+            (Spelling::Int(_), &AttrData::Int { value, .. }) => self.int(value),
+            (Spelling::Ints(_), AttrData::IntArray { values, .. }) => {
+                self.text("[").list(values, |p, &value| p.int(value)).text("]")
+            }
+            _ => self.attribute(attr),
+        }
+    }
+
     #[inline]
     pub(super) fn formatted(&mut self, format: &Format, info: &OpInfo, op: Op) {
         let body = self.body();
@@ -234,7 +276,7 @@ impl Printer<'_> {
         let rest = &operands[info.operands.len()..];
         let is_present = |element: &Element| match *element {
             Element::Field(placed) => placed.get(props) != 0,
-            Element::Named(name) => body.attr(op, name).is_some(),
+            Element::Named(name, _) => body.attr(op, name).is_some(),
             Element::Rest | Element::RestTypes => !rest.is_empty(),
             Element::Results => body.results(op).len() > 0,
             _ => false,
@@ -251,7 +293,7 @@ impl Printer<'_> {
                 Element::Results => self.types_of(body.results(op)),
                 Element::Signature => self.signature(op),
                 Element::Field(placed) => self.field_value(placed.field, placed.get(props), self.first_result_type(op)),
-                Element::Named(name) => self.attribute(body.attr(op, name).unwrap_or_else(|| self.cx.unit_attr())),
+                Element::Named(name, spelling) => self.named(body.attr(op, name), spelling),
                 Element::Attrs => self.unspelled(op, format.spelled_bits, &format.spelled_names),
                 Element::Successor(index) => self.successor(op, index),
                 Element::Region(index) => self.region(body.region(op, index), true),

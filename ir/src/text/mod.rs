@@ -47,6 +47,7 @@ pub enum Syntax {
     /// | `$result`, `$results` | the type of the next result, or those of all results |
     /// | `$signature` | `(operand types) -> result types` |
     /// | `@key` | the value of a property; a flag has no text |
+    /// | `@key:unit`, `@key:i32`, `@key:index`, `@key:[i32]`, `@key:[i64]` | a named property of that kind, without its type |
     /// | `$attrs` | the dictionary of attributes, and of properties that the template omits |
     /// | `$successor`, `$region` | the next successor with its arguments, or the next region |
     /// | `{...}` | text that is there only if its property, operands or results are |

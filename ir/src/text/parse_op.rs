@@ -107,9 +107,7 @@ impl<'a> Parser<'a> {
         match registry.opcode(name).or_else(|| in_dialect("builtin")).or_else(|| in_dialect(around?)) {
             Some(opcode) if opcode != builtin::Unregistered => {
                 let found = (opcode, registry.format(opcode));
-                if name.contains('.') || around == Some("func") {
-                    self.opcodes.insert(name, found);
-                }
+                self.opcodes.insert(name, found);
                 Ok(found)
             }
             _ if name.is_empty() => self.expected("an op"),
