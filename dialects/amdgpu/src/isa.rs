@@ -592,6 +592,11 @@ instructions! {
     v_cvt_pk_bf8_f32 Vop3(0x2a3) (B32) <- (F32, F32) [TIED | OP_SEL] needs FP8;
     v_cvt_sr_fp8_f32 Vop3(0x2a4) (B32) <- (F32, B32) [TIED | OP_SEL] needs FP8;
     v_cvt_sr_bf8_f32 Vop3(0x2a5) (B32) <- (F32, B32) [TIED | OP_SEL] needs FP8;
+    v_mad_legacy_f16 Vop3(0x1ea) (F16) <- (F16, F16, F16) [COMMUTES] needs HALF;
+    v_mad_legacy_u16 Vop3(0x1eb) (B16) <- (B16, B16, B16) [COMMUTES] needs HALF;
+    v_mad_legacy_i16 Vop3(0x1ec) (B16) <- (B16, B16, B16) [COMMUTES] needs HALF;
+    v_fma_legacy_f16 Vop3(0x1ee) (F16) <- (F16, F16, F16) [COMMUTES] needs HALF;
+    v_div_fixup_legacy_f16 Vop3(0x1ef) (F16) <- (F16, F16, F16) needs HALF;
 
     v_pk_mad_i16 Vop3p(0x0) (PkB16) <- (PkB16, PkB16, PkB16) [COMMUTES] needs HALF;
     v_pk_mul_lo_u16 Vop3p(0x1) (PkB16) <- (PkB16, PkB16) [COMMUTES] needs HALF;

@@ -19,6 +19,9 @@ pub struct Launch {
     pub budget: u64,
     /// How gfx942's reciprocals round. The hardware promises only one ulp, so right code works with any.
     pub reciprocals: Rounding,
+    /// On gfx942, an LDS access needs a wait before a barrier even if a loop's back edge lies between them.
+    /// LLVM 22 leaves that wait out, so this is off by default.
+    pub is_pedantic: bool,
 }
 
 /// The value of a kernel parameter.
@@ -68,7 +71,7 @@ impl Launch {
     /// A launch without dynamic shared memory.
     pub fn new(kernel: impl Into<String>, grid: [u32; 3], block: [u32; 3], args: Vec<Arg>) -> Self {
         let (budget, reciprocals) = (Self::BUDGET, Rounding::Nearest);
-        Self { kernel: kernel.into(), grid, block, shared_bytes: 0, args, budget, reciprocals }
+        Self { kernel: kernel.into(), grid, block, shared_bytes: 0, args, budget, reciprocals, is_pedantic: false }
     }
 
     /// Refuses a launch that no device takes.

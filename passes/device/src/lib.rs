@@ -2,6 +2,7 @@
 //!
 //! These are the compiler's oracles, so nothing here is used by a pass or a back end.
 
+pub mod amd;
 mod float;
 mod launch;
 mod memory;

@@ -18,6 +18,7 @@
 //! ```
 
 mod cuda;
+mod gfx942;
 mod launch_file;
 mod npy;
 mod ptx;
@@ -82,7 +83,7 @@ pub fn run(program: &[u8], device: Device, launch: &Launch, buffers: &mut [Buffe
         Err(error) => Err(format!("the program is neither a code object nor PTX text: {error}")),
     };
     match (device, program.starts_with(b"\x7fELF")) {
-        (Device::Simulator, true) => Err("gfx942 code objects cannot be run yet".to_owned().into()),
+        (Device::Simulator, true) => Ok(gfx942::run(program, launch, buffers)?),
         (Device::Simulator, false) => ptx::run(ptx()?, launch, buffers),
         (Device::Cuda, true) => Err("an NVIDIA card runs PTX text, but this is a code object".to_owned().into()),
         (Device::Cuda, false) => cuda::run(ptx()?, launch, buffers),

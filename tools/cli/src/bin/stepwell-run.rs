@@ -31,6 +31,9 @@ struct Options {
     /// Stop with an error after this many instructions, each counted once for a warp
     #[arg(long, value_name = "N", default_value_t = Launch::BUDGET)]
     max_instructions: u64,
+    /// On gfx942, also demand a wait between an LDS access and a barrier in the next iteration of a loop
+    #[arg(long)]
+    pedantic: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -52,7 +55,7 @@ fn run(options: &Options) -> Result<(), String> {
     let in_launch = |error| format!("{}: error: {error}", files::display_name(&options.launch));
     let folder = options.launch.parent().unwrap_or(Path::new(""));
     let mut file = LaunchFile::parse(&files::read(&options.launch)?, folder).map_err(in_launch)?;
-    file.launch.budget = options.max_instructions;
+    (file.launch.budget, file.launch.is_pedantic) = (options.max_instructions, options.pedantic);
     let (name, program) = (files::display_name(&options.program), files::read(&options.program)?);
     let device = match options.device {
         DeviceName::Sim => Device::Simulator,

@@ -1,0 +1,136 @@
+//! Runs the work-groups of a grid one after another, and the waves of a group in turns.
+
+use std::cell::OnceCell;
+
+use stepwell_device::amd::WIDTH;
+use stepwell_device::{Fault, Launch, Memory, Stats, from_bytes};
+
+use super::counters::Unsettled;
+use super::cycles::{Totals, resident_groups};
+use super::decode::{Instruction, decode, identify};
+use super::hazards::Hazards;
+use super::loader::Kernel;
+use super::wave::{Context, M0, Status, VCC, VECTORS, Wave};
+
+/// The instructions that a wave runs before the next has its turn.
+const TURN: usize = 4096;
+
+struct Group<'a> {
+    kernel: &'a Kernel,
+    launch: &'a Launch,
+    /// For each word of the code, the instruction that starts there, once it has been reached.
+    decoded: Vec<OnceCell<Box<Instruction>>>,
+    stats: Stats,
+    unsettled: Vec<Unsettled>,
+}
+
+pub fn grid(kernel: &Kernel, launch: &Launch, memory: &mut Memory) -> Result<Stats, String> {
+    let group_waves = launch.threads().div_ceil(WIDTH);
+    if resident_groups(kernel, group_waves) == 0 {
+        return Err(format!(
+            "{group_waves} waves of {} vector registers do not fit a compute unit",
+            kernel.allocation.vectors
+        ));
+    }
+    let decoded = (0..kernel.code.len() / 4).map(|_| OnceCell::new()).collect();
+    let (mut group, mut totals) =
+        (Group { kernel, launch, decoded, stats: Stats::default(), unsettled: Vec::new() }, Totals::default());
+    for index in launch.blocks() {
+        totals.add_group(group.run(index, memory)?.iter().map(|(wave, _)| &wave.clock));
+    }
+    Ok(Stats { cycles: Some(totals.cycles(kernel, group_waves)), ..group.stats })
+}
+
+impl Group<'_> {
+    fn run(&mut self, index: [u32; 3], memory: &mut Memory) -> Result<Vec<(Wave, Hazards)>, String> {
+        let (kernel, launch) = (self.kernel, self.launch);
+        // Lanes without a work-item have scratch too, and spills of whole registers use it.
+        let lanes = launch.threads().next_multiple_of(WIDTH);
+        memory.start_block(lanes);
+        (0..lanes).try_for_each(|thread| memory.set_stack_top(thread, kernel.private_bytes))?;
+        let start =
+            |(first_thread, lanes)| (Wave::start(kernel, launch, index, first_thread, lanes), Hazards::default());
+        let mut waves: Vec<_> = launch.warps(WIDTH).map(start).collect();
+        self.unsettled.clear();
+        while waves.iter().any(|(wave, _)| wave.status != Status::Ended) {
+            for (wave, hazards) in &mut waves {
+                for _ in 0..TURN {
+                    let address = wave.pc;
+                    if wave.status != Status::Running {
+                        break;
+                    }
+                    self.step(wave, hazards, memory).map_err(|fault| self.describe(address, index, wave, fault))?;
+                }
+            }
+            // A barrier does not count the waves that have ended.
+            if waves.iter().all(|(wave, _)| wave.status != Status::Running) {
+                let mut waiting: Vec<_> =
+                    waves.iter_mut().map(|(wave, _)| wave).filter(|wave| wave.status == Status::AtBarrier).collect();
+                let now = waiting.iter().map(|wave| wave.clock.now).max().unwrap_or(0);
+                self.unsettled.clear();
+                for wave in &mut waiting {
+                    (wave.status, wave.clock.now) = (Status::Running, now);
+                    self.unsettled.extend(wave.counters.unsettled(wave.first_thread));
+                }
+            }
+        }
+        Ok(waves)
+    }
+
+    #[inline]
+    fn step(&mut self, wave: &mut Wave, hazards: &mut Hazards, memory: &mut Memory) -> Result<(), Fault> {
+        let (kernel, offset) = (self.kernel, wave.pc.wrapping_sub(self.kernel.code_address) as usize);
+        let cell = self
+            .decoded
+            .get(offset / 4)
+            .filter(|_| offset % 4 == 0)
+            .ok_or("the program counter is outside the code")?;
+        let indexed;
+        let instruction = match cell.get() {
+            _ if wave.is_indexing => {
+                indexed = decode(&kernel.code[offset..], kernel.allocation, wave.scalars[M0])?;
+                &indexed
+            }
+            Some(instruction) => instruction,
+            None => {
+                let instruction = decode(&kernel.code[offset..], kernel.allocation, 0)?;
+                cell.get_or_init(|| Box::new(instruction))
+            }
+        };
+        self.launch.check_budget(&self.stats)?;
+        self.stats.count(wave.exec());
+        if let Some((register, verb, wait)) = wave.counters.early_use(&instruction.usage) {
+            return Err(format!(
+                "{} is {verb} before an `s_waitcnt {wait}` covers its load",
+                self.register_name(register)
+            )
+            .into());
+        }
+        hazards.step(&instruction.usage, kernel.may_replay)?;
+        wave.clock.issue(instruction.cost);
+        wave.pc += instruction.bytes;
+        (instruction.effect)(&mut Context { wave, memory, launch: self.launch, unsettled: &self.unsettled })
+    }
+
+    fn register_name(&self, register: usize) -> String {
+        match register.checked_sub(VECTORS).map(|row| (row, row.checked_sub(self.kernel.allocation.accumulators))) {
+            Some((_, Some(accumulator))) => format!("a{accumulator}"),
+            Some((row, None)) => format!("v{row}"),
+            None if register & !1 == VCC => "vcc".into(),
+            None => format!("s{register}"),
+        }
+    }
+
+    /// Names the instruction by its address in the code object, as a disassembler shows it.
+    #[cold]
+    fn describe(&self, address: u64, index: [u32; 3], wave: &Wave, fault: Fault) -> String {
+        let offset = address.wrapping_sub(self.kernel.code_address) as usize;
+        let word = self.kernel.code.get(offset..offset.saturating_add(4)).map(from_bytes);
+        let name =
+            word.and_then(identify).map_or_else(|| "the instruction".into(), |(row, _)| format!("`{}`", row.name));
+        let thread = wave.first_thread + fault.lane.unwrap_or(wave.exec().trailing_zeros() as usize % WIDTH);
+        let (address, thread) =
+            (address.wrapping_sub(self.kernel.load_bias), self.launch.describe_thread(index, thread));
+        format!("{name} at {address:#x} in {thread}: {}", fault.cause)
+    }
+}

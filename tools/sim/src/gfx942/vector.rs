@@ -1,0 +1,464 @@
+//! The vector ALU in all its encodings, and the matrix unit.
+
+use stepwell_device::amd::{Broadcast, Element, Matrix, Operation, Setting, WIDTH, dpp_enables, dpp_source};
+use stepwell_device::{Format as Float, Rounding, lanes, low, signed};
+use stepwell_dialect_amdgpu::{Flags, Format, Kind};
+
+use super::decode::{Decoder, Effect, effect, unknown};
+use super::wave::{Context, M0, Operand, Row, Span, VCC, Wave};
+
+const SDWA: usize = 0xf9;
+const DPP: usize = 0xfa;
+
+/// The shift and the width of some bits of a register.
+type Part = (u32, u32);
+
+/// One source, with what happens to it on the way to the ALU.
+#[derive(Clone, Copy)]
+struct Input {
+    operand: Operand,
+    kind: Kind,
+    part: Option<Part>,
+    extends_sign: bool,
+    /// The part is an `f16` that is widened, as in `v_fma_mix`.
+    widens: bool,
+    absolute: bool,
+    negated: bool,
+}
+
+/// What becomes of the rest of a register when a part is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Rest {
+    Zero,
+    Sign,
+    Kept,
+}
+
+#[derive(Clone, Copy)]
+struct Dpp {
+    control: u32,
+    enabled: u64,
+    /// A lane without a source reads zero, where it would otherwise not be written.
+    reads_zero: bool,
+}
+
+/// The operands of an instruction. A packed one has a second set of inputs, for its upper half.
+struct Operands {
+    inputs: Vec<Input>,
+    upper: Vec<Input>,
+    /// A vector result, a scalar one, or nothing.
+    result: Span,
+    mask_result: Span,
+    part: Option<(Part, Rest)>,
+    clamps: bool,
+    factor: f64,
+    dpp: Option<Dpp>,
+}
+
+fn float_of(kind: Kind) -> Option<Float> {
+    match kind {
+        Kind::F16 | Kind::PkF16 => Some(Float::F16),
+        Kind::F32 | Kind::PkF32 => Some(Float::F32),
+        Kind::F64 => Some(Float::F64),
+        _ => None,
+    }
+}
+
+fn sdwa_part(select: usize) -> Option<Part> {
+    [(0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16)].get(select).copied()
+}
+
+/// The mode register's two bits for a format, from those at `first` for single precision.
+fn mode_bits(wave: &Wave, first: u32, format: Float) -> usize {
+    wave.mode as usize >> (first + if format == Float::F32 { 0 } else { 2 }) & 3
+}
+
+impl Input {
+    fn of(operand: Operand, kind: Kind) -> Self {
+        Self { operand, kind, part: None, extends_sign: false, widens: false, absolute: false, negated: false }
+    }
+
+    fn read(&self, wave: &Wave, may_flush: bool) -> Row {
+        let mut row = wave.read(self.operand);
+        if matches!(self.kind, Kind::Mask | Kind::Vcc) {
+            row.iter_mut().enumerate().for_each(|(lane, value)| *value = *value >> lane & 1);
+        }
+        let mut apply = |change: &dyn Fn(u64) -> u64| row.iter_mut().for_each(|value| *value = change(*value));
+        match self.part {
+            Some((shift, bits)) if self.extends_sign => apply(&|value| low(signed(value >> shift, bits) as u64, 32)),
+            Some((shift, _)) if self.widens => apply(&|value| Float::F32.nearest(Float::F16.value(value >> shift))),
+            Some((shift, bits)) => apply(&|value| low(value >> shift, bits)),
+            None => {}
+        }
+        if let Some(format) = float_of(self.kind) {
+            let [cleared, flipped] = [self.absolute, self.negated].map(|is_set| u64::from(is_set) * format.sign());
+            if cleared | flipped != 0 {
+                apply(&|value| value & !cleared ^ flipped);
+            }
+            if may_flush && mode_bits(wave, 4, format) & 1 == 0 {
+                apply(&|value| format.flush(value));
+            }
+        }
+        row
+    }
+}
+
+impl Operands {
+    fn decode(decoder: &mut Decoder) -> Result<Self, String> {
+        let (row, is_long) = (decoder.row, matches!(decoder.encoding, Format::Vop3 | Format::Vop3p));
+        let extension = Some(decoder.field(0, 9)).filter(|&code| !is_long && matches!(code, SDWA | DPP));
+        let indexing = decoder.indexing as usize;
+        let index = |slot: usize| if indexing >> (12 + slot) & 1 != 0 { indexing & 255 } else { 0 };
+        // In SDWA, a bit makes a register's number a scalar operand.
+        let vector_unless = |decoder: &Decoder, bit| if extension == Some(SDWA) && decoder.bit(bit) { 0 } else { 256 };
+        let mut codes = match extension {
+            _ if is_long => vec![decoder.field(32, 9), decoder.field(41, 9), decoder.field(50, 9)],
+            Some(_) => vec![
+                decoder.field(32, 8) + vector_unless(decoder, 55),
+                decoder.field(9, 8) + vector_unless(decoder, 63),
+            ],
+            None => vec![decoder.field(0, 9), decoder.field(9, 8) + 256],
+        }
+        .into_iter()
+        .enumerate();
+        let mut inputs = Vec::new();
+        for &kind in &row.sources()[..if row.name == "v_writelane_b32" { 2 } else { row.sources().len() }] {
+            let is_half = row.name.starts_with("v_fma_mix") && decoder.bit([59, 60, 14][inputs.len()]);
+            let operand = match kind {
+                Kind::Literal => Operand::Constant(decoder.literal()?),
+                Kind::Vcc | Kind::Mask if kind == Kind::Vcc || !is_long => Operand::Registers(Span::new(VCC, 2)),
+                _ => match codes.next().ok_or("the encoding has too few operands")? {
+                    (_, 256..) if kind == Kind::Mask => return Err("a lane mask must be scalar".into()),
+                    (slot, code @ 256..) => decoder.source(code + index(slot), kind, kind == Kind::A)?,
+                    (_, code) => decoder.source(code, if is_half { Kind::F16 } else { kind }, false)?,
+                },
+            };
+            inputs.push(Input::of(operand, kind));
+        }
+        let mut operands = Self {
+            inputs,
+            upper: Vec::new(),
+            result: Span::default(),
+            mask_result: Span::default(),
+            part: None,
+            clamps: false,
+            factor: 1.0,
+            dpp: None,
+        };
+        let number = decoder.field(if is_long { 0 } else { 17 }, 8);
+        for (position, &kind) in row.results().iter().enumerate() {
+            match kind {
+                Kind::Mask if is_long => {
+                    operands.mask_result =
+                        decoder.scalar(if position == 0 { number } else { decoder.field(8, 7) }, 2)?
+                }
+                Kind::Mask if position == 0 && extension == Some(SDWA) && decoder.bit(47) => {
+                    operands.mask_result = decoder.scalar(decoder.field(40, 7), 2)?
+                }
+                Kind::Mask => operands.mask_result = Span::new(VCC, 2),
+                Kind::S(words) => operands.result = decoder.scalar(number, words.into())?,
+                _ => operands.result = decoder.vector(number + index(3), kind.words(), kind == Kind::A)?,
+            }
+        }
+        match (decoder.encoding, extension) {
+            (Format::Vop3p, _) => operands.decode_packed(decoder),
+            (Format::Vop3, _) => operands.decode_long(decoder),
+            (_, Some(extension)) => operands.decode_extension(decoder, extension == SDWA),
+            _ => {}
+        }
+        operands.account(decoder).map(|()| operands)
+    }
+
+    fn decode_long(&mut self, decoder: &Decoder) {
+        let (selects, has_carry) = (decoder.row.has(Flags::OP_SEL), decoder.row.results().len() == 2);
+        for (slot, input) in (0..3).zip(&mut self.inputs) {
+            (input.absolute, input.negated) = (!has_carry && decoder.bit(8 + slot), decoder.bit(61 + slot));
+            input.part = (selects && decoder.bit(11 + slot)).then_some((16, 16));
+        }
+        if selects && (matches!(decoder.row.results(), [Kind::B16 | Kind::F16]) || decoder.row.has(Flags::TIED)) {
+            self.part = Some(((if decoder.bit(14) { 16 } else { 0 }, 16), Rest::Kept));
+        }
+        (self.clamps, self.factor) = (decoder.bit(15), [1.0, 2.0, 4.0, 0.5][decoder.field(59, 2)]);
+    }
+
+    fn decode_packed(&mut self, decoder: &Decoder) {
+        let (name, lower) = (decoder.row.name, &mut self.inputs);
+        for (slot, input) in (0..3).zip(lower) {
+            let (high_first, high_second) = (decoder.bit(11 + slot), decoder.bit([59, 60, 14][slot as usize]));
+            let bits = if input.kind == Kind::PkF32 { 32 } else { 16 };
+            let half = |is_high: bool| Some((u32::from(is_high) * bits, bits));
+            input.negated = decoder.bit(61 + slot);
+            if name.starts_with("v_pk_") {
+                input.part = half(high_first);
+                self.upper.push(Input { part: half(high_second), negated: decoder.bit(8 + slot), ..*input });
+            } else if name.starts_with("v_fma_mix") {
+                (input.part, input.widens, input.absolute) =
+                    (half(high_first).filter(|_| high_second), true, decoder.bit(8 + slot));
+            }
+        }
+        if name == "v_pk_mov_b32" {
+            self.upper = vec![self.inputs[1]];
+        }
+        self.part = ["v_fma_mixlo_f16", "v_fma_mixhi_f16"]
+            .iter()
+            .position(|mix| *mix == name)
+            .map(|half| ((16 * half as u32, 16), Rest::Kept));
+        self.clamps = decoder.bit(15);
+    }
+
+    fn decode_extension(&mut self, decoder: &mut Decoder, is_sdwa: bool) {
+        decoder.bytes = 8;
+        for (slot, input) in (0..2).zip(&mut self.inputs) {
+            let first = 52 + slot * if is_sdwa { 8 } else { 2 };
+            (input.negated, input.absolute) = (decoder.bit(first), decoder.bit(first + 1));
+            if is_sdwa {
+                (input.part, input.extends_sign) = (sdwa_part(decoder.field(first - 4, 3)), decoder.bit(first - 1));
+            }
+        }
+        if !is_sdwa {
+            let enabled =
+                (0..WIDTH).filter(|&lane| dpp_enables(decoder.field(60, 4) as u32, decoder.field(56, 4) as u32, lane));
+            self.dpp = Some(Dpp {
+                control: decoder.field(40, 9) as u32,
+                enabled: enabled.map(|lane| 1 << lane).sum(),
+                reads_zero: decoder.bit(51),
+            });
+        } else if decoder.row.format != Format::Vopc {
+            self.part = sdwa_part(decoder.field(40, 3))
+                .map(|part| (part, [Rest::Zero, Rest::Sign, Rest::Kept, Rest::Kept][decoder.field(43, 2)]));
+            (self.clamps, self.factor) = (decoder.bit(45), [1.0, 2.0, 4.0, 0.5][decoder.field(46, 2)]);
+        }
+    }
+
+    /// Tells the checks which registers are used, and checks the limit on scalar sources.
+    fn account(&mut self, decoder: &mut Decoder) -> Result<(), String> {
+        let row = decoder.row;
+        let mut scalars: Vec<Span> = self
+            .inputs
+            .iter()
+            .map(|input| input.operand.span())
+            .filter(|span| span.count > 0 && !span.is_vector())
+            .collect();
+        scalars.retain(|span| row.name != "v_writelane_b32" || *span != Span::new(M0, 1));
+        scalars.dedup_by_key(|span| span.first);
+        let has_literal = decoder.bytes == 8
+            && decoder.encoding == row.format
+            && (decoder.field(0, 9) == 255 || row.sources().contains(&Kind::Literal));
+        if scalars.len() + usize::from(has_literal && !matches!(row.format, Format::Vop3 | Format::Vop3p)) > 1 {
+            return Err("it reads more than one scalar value".into());
+        }
+        let usage = &mut decoder.usage;
+        if row.has(Flags::TIED) && self.part.is_none() && row.name != "v_writelane_b32" {
+            self.inputs.push(Input::of(Operand::Registers(self.result), row.results()[0]));
+        }
+        usage.reads.iter_mut().zip(&self.inputs).for_each(|(read, input)| *read = input.operand.span());
+        if matches!(self.part, Some((_, Rest::Kept))) && (decoder.encoding != Format::Vop3 || row.has(Flags::TIED)) {
+            usage.reads[3] = self.result;
+        }
+        usage.writes = [self.result, self.mask_result];
+        usage.is_dpp = self.dpp.is_some();
+        usage.writes_part = self
+            .part
+            .is_some_and(|((shift, _), _)| shift != 0 || !matches!(decoder.encoding, Format::Vop3 | Format::Vop3p));
+        if row.name == "v_pk_fmac_f16" {
+            self.upper = self.inputs.iter().map(|&input| Input { part: Some((16, 16)), ..input }).collect();
+        }
+        Ok(())
+    }
+}
+
+/// An instruction that works in each lane alone, apart from DPP.
+struct Lanewise {
+    operands: Operands,
+    operation: Operation,
+    /// The width of the result, or of each half of a packed one, and its format if it is one float.
+    bits: u32,
+    format: Option<Float>,
+    /// It only moves or classifies bits, so the denormal mode does not apply.
+    keeps_denormals: bool,
+}
+
+impl Lanewise {
+    /// The results of one set of inputs, and the lanes that carry out or compare true.
+    fn compute(&self, context: &Context<'_>, inputs: &[Input], enabled: &mut u64) -> (Row, u64) {
+        let (wave, Operands { clamps, factor, dpp, result, .. }) = (&*context.wave, &self.operands);
+        let mut rows = [[0; WIDTH]; 4];
+        rows.iter_mut().zip(inputs).for_each(|(row, input)| *row = input.read(wave, !self.keeps_denormals));
+        if let Some(dpp) = dpp {
+            let source = |lane| dpp_source(dpp.control, lane).filter(|source| wave.exec() >> source & 1 != 0);
+            rows[0] = std::array::from_fn(|lane| source(lane).map_or(0, |source| rows[0][source]));
+            *enabled = lanes(*enabled & dpp.enabled)
+                .filter(|&lane| dpp.reads_zero || source(lane).is_some())
+                .map(|lane| 1 << lane)
+                .sum();
+        }
+        let rounding = [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::Zero]
+            [mode_bits(wave, 0, self.format.unwrap_or(Float::F32))];
+        let mut setting =
+            Setting { lane: 0, rounding, reciprocals: context.launch.reciprocals, is_ieee: wave.mode >> 9 & 1 != 0 };
+        let flushes = self.format.is_some_and(|format| !self.keeps_denormals && mode_bits(wave, 4, format) & 2 == 0);
+        // The hardware ignores the output multiplier in IEEE mode and where it keeps denormals.
+        let factor = if flushes && !setting.is_ieee { *factor } else { 1.0 };
+        let flag_shift = if result.count == 0 {
+            0
+        } else if self.format.is_some() {
+            64
+        } else {
+            self.bits
+        };
+        let (mut values, mut flags) = ([0; WIDTH], 0);
+        for lane in lanes(*enabled) {
+            setting.lane = lane;
+            let exact =
+                (self.operation.function)(&[rows[0][lane], rows[1][lane], rows[2][lane], rows[3][lane]], &setting);
+            flags |= u64::from(exact >> flag_shift != 0) << lane;
+            values[lane] = low(
+                if *clamps || flushes { self.finish(exact, factor, flushes, wave) } else { exact as u64 },
+                self.bits,
+            );
+        }
+        (values, flags)
+    }
+
+    fn finish(&self, exact: i128, factor: f64, flushes: bool, wave: &Wave) -> u64 {
+        let Some(format) = self.format else {
+            return Element { bits: self.bits, ..self.operation.result }.saturate(exact) as u64;
+        };
+        let bits = match format.value(exact as u64) * factor {
+            value if value.is_nan() && wave.mode >> 8 & 1 == 0 => exact as u64,
+            value if self.operands.clamps => format.nearest(if value > 0.0 { value.min(1.0) } else { 0.0 }),
+            value => format.nearest(value),
+        };
+        if flushes { format.flush(bits) } else { bits }
+    }
+
+    fn run(&self, context: &mut Context<'_>) {
+        let (Operands { inputs, upper, result, mask_result, part, .. }, mut enabled) =
+            (&self.operands, context.wave.exec());
+        let (mut values, flags) = self.compute(context, inputs, &mut enabled);
+        if !upper.is_empty() {
+            values
+                .iter_mut()
+                .zip(self.compute(context, upper, &mut enabled).0)
+                .for_each(|(value, upper)| *value |= upper << self.bits);
+        }
+        if let Some(((shift, bits), rest)) = *part {
+            for (value, old) in values.iter_mut().zip(context.wave.read(Operand::Registers(*result))) {
+                let kept = if rest == Rest::Kept { old & !(low(u64::MAX, bits) << shift) } else { 0 };
+                *value =
+                    kept | if rest == Rest::Sign { signed(*value, bits) as u64 } else { low(*value, bits) } << shift;
+            }
+        }
+        context.wave.write(*result, enabled, &values);
+        context.wave.set_scalar(*mask_result, flags);
+    }
+}
+
+fn matrix(decoder: &mut Decoder) -> Result<Effect, String> {
+    let (row, is_sparse) = (decoder.row, decoder.row.has(Flags::TIED));
+    let (&[sum], &[a, b, third]) = (row.results(), row.sources()) else { return unknown() };
+    let Some(matrix) = row.name.splitn(3, '_').nth(2).and_then(|name| Matrix::named(name, a.words(), is_sparse)) else {
+        return unknown();
+    };
+    let result = decoder.vector(decoder.field(0, 8), sum.words(), decoder.bit(15))?;
+    let (a, b) = (
+        decoder.source(decoder.field(32, 9), a, decoder.bit(59))?.span(),
+        decoder.source(decoder.field(41, 9), b, decoder.bit(60))?.span(),
+    );
+    let is_double = row.name.ends_with("f64");
+    let third = match decoder.field(50, 9) {
+        code @ 128..256 => decoder.source(code, if is_double { Kind::F64 } else { Kind::F32 }, false)?,
+        code => decoder.source(code, third, decoder.bit(15) && !is_sparse)?,
+    };
+    let (accumulator, indices) =
+        if is_sparse { (Operand::Registers(result), Some(third.span())) } else { (third, None) };
+    let initial = accumulator.span();
+    if !a.is_vector()
+        || !b.is_vector()
+        || !(third.span().is_vector() || (!is_sparse && matches!(third, Operand::Constant(_))))
+    {
+        return Err("its operands must be vector registers".into());
+    }
+    if result.count > 4 && result.overlaps(initial) && result != initial {
+        return Err("its result partly overlaps its accumulator".into());
+    }
+    (decoder.usage.reads, decoder.usage.writes[0]) = ([a, b, initial, indices.unwrap_or_default()], result);
+    let broadcast = Broadcast { cbsz: decoder.field(8, 3), abid: decoder.field(11, 4), blgp: decoder.field(61, 3) };
+    effect(move |context| {
+        let vectors = &mut context.wave.vectors;
+        let mut sums: Vec<_> = match accumulator {
+            Operand::Constant(bits) => (0..result.count)
+                .map(|word| [(bits >> if is_double { word % 2 * 32 } else { 0 }) as u32; WIDTH])
+                .collect(),
+            _ => vectors[initial.rows()].to_vec(),
+        };
+        matrix.multiply(
+            &vectors[a.rows()],
+            &vectors[b.rows()],
+            &mut sums,
+            indices.map(|span| &vectors[span.rows().start]),
+            broadcast,
+        );
+        vectors[result.rows()].copy_from_slice(&sums);
+        Ok(())
+    })
+}
+
+fn swap(decoder: &mut Decoder) -> Result<Effect, String> {
+    let spans = [decoder.vector(decoder.field(17, 8), 1, false)?, decoder.vector(decoder.field(0, 8), 1, false)?];
+    (decoder.usage.reads[0], decoder.usage.reads[1], decoder.usage.writes) = (spans[0], spans[1], spans);
+    effect(move |Context { wave, .. }| {
+        let [first, second] = spans.map(|span| wave.read(Operand::Registers(span)));
+        wave.write(spans[0], wave.exec(), &second);
+        wave.write(spans[1], wave.exec(), &first);
+        Ok(())
+    })
+}
+
+/// `v_readlane`, `v_readfirstlane` and `v_writelane`, which ignore whether their lane is active.
+fn one_lane(operands: &Operands) -> Result<Effect, String> {
+    let (result, value, selector) =
+        (operands.result, operands.inputs[0].operand, operands.inputs.get(1).map(|input| input.operand));
+    if selector.is_some_and(|selector| selector.span().is_vector()) || value.span().is_vector() == result.is_vector() {
+        return Err("an operand is in the wrong bank".into());
+    }
+    effect(move |Context { wave, .. }| {
+        let lane =
+            selector.map_or(wave.exec().trailing_zeros() as usize, |selector| wave.scalar(selector) as usize) % WIDTH;
+        let values = wave.read(value);
+        if result.is_vector() {
+            wave.write(result, 1 << lane, &values)
+        } else {
+            wave.set_scalar(result, values[lane])
+        }
+        Ok(())
+    })
+}
+
+pub fn decode(decoder: &mut Decoder) -> Result<Effect, String> {
+    let row = decoder.row;
+    match row.name {
+        _ if row.format == Format::Mfma => return matrix(decoder),
+        "v_swap_b32" => return swap(decoder),
+        "v_nop" => return effect(|_| Ok(())),
+        _ => {}
+    }
+    let operands = Operands::decode(decoder)?;
+    if row.name.contains("lane") {
+        return one_lane(&operands);
+    }
+    let Some(operation) = Operation::named(row.name.strip_prefix("v_pk_").unwrap_or(&row.name[2..])) else {
+        return unknown();
+    };
+    let (kind, is_packed) = (row.results()[0], !operands.upper.is_empty());
+    let bits =
+        if matches!(kind, Kind::B16 | Kind::F16) { 16 } else { (kind.words() as u32 * 32) >> u32::from(is_packed) };
+    let format = float_of(kind).filter(|format| format.bits() == bits);
+    let keeps_denormals =
+        ["cndmask", "mov", "cmp_class", "div_scale", "div_fmas", "dot2", "dot2c"].contains(&&*operation.stem);
+    let lanewise = Lanewise { operands, operation, bits, format, keeps_denormals };
+    effect(move |context| {
+        lanewise.run(context);
+        Ok(())
+    })
+}
