@@ -217,7 +217,12 @@ impl Format {
 
     /// An integer of this sign and magnitude.
     pub fn of_integer(self, negative: bool, magnitude: u128, rounding: Rounding) -> u64 {
-        self.pack(Parts { negative, significand: magnitude, exponent: 0 }, rounding)
+        self.of_scaled_integer(negative, magnitude, 0, rounding)
+    }
+
+    /// An integer of this sign and magnitude, times `2^power`.
+    pub fn of_scaled_integer(self, negative: bool, magnitude: u128, power: i32, rounding: Rounding) -> u64 {
+        self.pack(Parts { negative, significand: magnitude, exponent: power }, rounding)
     }
 
     fn with_sign(self, magnitude: u64, negative: bool) -> u64 {

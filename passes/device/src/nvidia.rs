@@ -31,3 +31,12 @@ impl Shuffle {
         if self == Self::Up { source >= limit } else { source <= limit }.then_some(source as usize)
     }
 }
+
+/// `prmt` in its default mode: each nibble of the selector picks a byte of `high:low`, or that byte's sign.
+pub fn permute(low: u64, high: u64, selector: u64) -> u64 {
+    (0..4).fold(0, |result, index| {
+        let nibble = selector >> (4 * index);
+        let byte = ((high << 32 | low) >> (8 * (nibble & 7))) as i8;
+        result | u64::from(if nibble & 8 == 0 { byte } else { byte >> 7 } as u8) << (8 * index)
+    })
+}

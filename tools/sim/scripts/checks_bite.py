@@ -51,10 +51,12 @@ def main() -> int:
                 if not found or chance.random() >= options.sample:
                     continue
                 before, after = lines[:index], lines[index + 1 :]
-                is_caught = " in thread " in stops(before + after, case, options.runner, Path(name))
-                if not is_caught:
+                error = stops(before + after, case, options.runner, Path(name))
+                is_caught = " at 0x" in error
+                if " in thread " not in error:
                     if "traps" not in stops([*before, "s_trap 2", *after], case, options.runner, Path(name)):
                         continue
+                if not is_caught:
                     around = " | ".join(" ".join(text.split()) for text in lines[index - 2 : index + 3])
                     print(f"missed in {case.name}: {around}", flush=True)
                 tried[found[1]] += 1

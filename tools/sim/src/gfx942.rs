@@ -8,6 +8,7 @@ mod hazards;
 mod loader;
 mod run;
 mod scalar;
+mod untaken;
 mod vector;
 mod wave;
 

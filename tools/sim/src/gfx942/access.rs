@@ -227,10 +227,9 @@ impl Access {
         let bytes = (self.size * self.offsets.len() * WIDTH) as u64;
         let (route, ready) = match self.addressing {
             Addressing::Shared => (Route::Shared, wave.clock.use_lds(shared_cycles, bytes, writes)),
-            Addressing::Flat => (
-                Route::Flat { reaches_lds: shared_cycles > 0 },
-                wave.clock.use_cache(lines, bytes).max(wave.clock.use_lds(shared_cycles, 0, false)),
-            ),
+            Addressing::Flat if shared_cycles > 0 => {
+                (Route::Flat, wave.clock.use_cache(lines, bytes).max(wave.clock.use_lds(shared_cycles, 0, false)))
+            }
             _ => (Route::Memory, wave.clock.use_cache(lines, bytes)),
         };
         wave.counters.issue(route, self.result, ready, landing);

@@ -7,7 +7,7 @@ use stepwell_device::{Fault, Space, lanes, to_bytes};
 use stepwell_dialect_amdgpu::Format;
 
 use super::hazards::Usage;
-use super::wave::{Context, Span};
+use super::wave::{Context, Span, field};
 
 /// The way that an access takes, which decides its counters and whether it keeps its order.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,8 +18,8 @@ pub enum Route {
     Shared,
     /// `lgkmcnt`, in any order.
     Scalar,
-    /// Both counters, in any order. Its data needs `lgkmcnt` only if some lane reaches LDS.
-    Flat { reaches_lds: bool },
+    /// A flat access in which some lane reaches LDS: both counters, in any order.
+    Flat,
 }
 
 /// The LDS that one instruction accesses.
@@ -61,8 +61,14 @@ pub struct Counters {
 }
 
 /// The values of `s_waitcnt` that do not wait. The counters hold no more, so the hardware stalls there.
-const MEMORY_LIMIT: usize = 63;
-const SHARED_LIMIT: usize = 15;
+pub const MEMORY_LIMIT: usize = 63;
+pub const SHARED_LIMIT: usize = 15;
+
+/// The `vmcnt` and the `lgkmcnt` of an `s_waitcnt`.
+pub fn wait_counts(immediate: u16) -> [usize; 2] {
+    let bits = |first, count| field(immediate.into(), first, count);
+    [bits(0, 4) | bits(14, 2) << 4, bits(8, 4)]
+}
 
 impl Counter {
     /// Completes all but `count` accesses, and gives the time by which that is so.
@@ -107,7 +113,7 @@ impl Counters {
             Route::Memory => self.memory.push(self.tickets, ready, MEMORY_LIMIT),
             Route::Shared => self.shared.push(self.tickets, ready, SHARED_LIMIT),
             Route::Scalar => self.shared.unordered_ready = self.shared.unordered_ready.max(ready),
-            Route::Flat { .. } => [&mut self.memory, &mut self.shared]
+            Route::Flat => [&mut self.memory, &mut self.shared]
                 .into_iter()
                 .for_each(|counter| counter.unordered_ready = counter.unordered_ready.max(ready)),
         }
@@ -122,10 +128,8 @@ impl Counters {
         match self.loads[register] {
             (Route::Memory, ticket) if ticket > self.memory.ordered_done => Some("vmcnt"),
             (Route::Shared, ticket) if ticket > self.shared.ordered_done => Some("lgkmcnt"),
-            (Route::Scalar | Route::Flat { reaches_lds: true }, ticket) if ticket > self.shared.all_done => {
-                Some("lgkmcnt(0)")
-            }
-            (Route::Flat { .. }, ticket) if ticket > self.memory.all_done => Some("vmcnt(0)"),
+            (Route::Scalar | Route::Flat, ticket) if ticket > self.shared.all_done => Some("lgkmcnt(0)"),
+            (Route::Flat, ticket) if ticket > self.memory.all_done => Some("vmcnt(0)"),
             _ => None,
         }
     }
@@ -136,7 +140,7 @@ impl Counters {
         // A load may overwrite one that is certain to return before it.
         let overtakes = |register: usize| match usage.row.format {
             Format::Ds => self.loads[register].0 != Route::Shared,
-            Format::Global | Format::Scratch | Format::Mubuf => self.loads[register].0 != Route::Memory,
+            format if format.is_vmem() => self.loads[register].0 != Route::Memory,
             _ => true,
         };
         for (spans, verb) in [(&usage.reads[..], "read"), (&usage.writes[..], "overwritten")] {

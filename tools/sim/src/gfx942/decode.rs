@@ -19,6 +19,8 @@ pub struct Instruction {
     pub usage: Usage,
     pub cost: Cost,
     pub effect: Effect,
+    /// The low half of its first word, which for a branch or a wait is the immediate.
+    pub immediate: u16,
 }
 
 pub fn effect(run: impl Fn(&mut Context<'_>) -> Result<(), Fault> + 'static) -> Result<Effect, String> {
@@ -164,5 +166,11 @@ pub fn decode(code: &[u8], allocation: Allocation, indexing: u32) -> Result<Inst
     if decoder.bytes > code.len() as u64 {
         return Err("the instruction runs past the end of the code".into());
     }
-    Ok(Instruction { bytes: decoder.bytes, cost: Cost::of(&decoder.usage), usage: decoder.usage, effect })
+    Ok(Instruction {
+        bytes: decoder.bytes,
+        cost: Cost::of(&decoder.usage),
+        usage: decoder.usage,
+        effect,
+        immediate: word as u16,
+    })
 }

@@ -169,7 +169,11 @@ fn after_valu(first: &Usage, then: &Usage, check: impl Fn(&[Rule]) -> Option<Rul
             1,
             "a transcendental result is read",
         ),
-        (vector && is_valu && first.writes_part, 1, "a result that SDWA or `op_sel` moved is read"),
+        (
+            (vector || overwritten) && is_valu && first.writes_part,
+            1,
+            "a result that is packed, or placed by SDWA or `op_sel`, is used",
+        ),
     ])
 }
 

@@ -10,6 +10,7 @@ use super::cycles::{Totals, resident_groups};
 use super::decode::{Instruction, decode, identify};
 use super::hazards::Hazards;
 use super::loader::Kernel;
+use super::untaken::missing_wait_on_any_path;
 use super::wave::{Context, M0, Status, VCC, VECTORS, Wave};
 
 /// The instructions that a wave runs before the next has its turn.
@@ -20,7 +21,6 @@ struct Group<'a> {
     launch: &'a Launch,
     /// For each word of the code, the instruction that starts there, once it has been reached.
     decoded: Vec<OnceCell<Box<Instruction>>>,
-    stats: Stats,
     unsettled: Vec<Unsettled>,
 }
 
@@ -33,16 +33,26 @@ pub fn grid(kernel: &Kernel, launch: &Launch, memory: &mut Memory) -> Result<Sta
         ));
     }
     let decoded = (0..kernel.code.len() / 4).map(|_| OnceCell::new()).collect();
-    let (mut group, mut totals) =
-        (Group { kernel, launch, decoded, stats: Stats::default(), unsettled: Vec::new() }, Totals::default());
+    let (mut group, mut totals) = (Group { kernel, launch, decoded, unsettled: Vec::new() }, Totals::default());
+    let mut stats = Stats::default();
     for index in launch.blocks() {
-        totals.add_group(group.run(index, memory)?.iter().map(|(wave, _)| &wave.clock));
+        totals.add_group(group.run(index, memory, &mut stats)?.iter().map(|(wave, _)| &wave.clock));
     }
-    Ok(Stats { cycles: Some(totals.cycles(kernel, group_waves)), ..group.stats })
+    let reached = (0..group.decoded.len()).filter(|&word| group.decoded[word].get().is_some());
+    if let Some((word, register, wait)) =
+        missing_wait_on_any_path(reached.collect(), |word| group.instruction(4 * word).ok())
+    {
+        let (instruction, register) =
+            (group.name_instruction(kernel.code_address + 4 * word as u64), group.register_name(register));
+        return Err(format!(
+            "{instruction} uses {register} before an `s_waitcnt {wait}` covers its load, on a path that this launch did not take"
+        ));
+    }
+    Ok(Stats { cycles: Some(totals.cycles(kernel, group_waves)), ..stats })
 }
 
 impl Group<'_> {
-    fn run(&mut self, index: [u32; 3], memory: &mut Memory) -> Result<Vec<(Wave, Hazards)>, String> {
+    fn run(&mut self, index: [u32; 3], memory: &mut Memory, stats: &mut Stats) -> Result<Vec<(Wave, Hazards)>, String> {
         let (kernel, launch) = (self.kernel, self.launch);
         // Lanes without a work-item have scratch too, and spills of whole registers use it.
         let lanes = launch.threads().next_multiple_of(WIDTH);
@@ -59,7 +69,8 @@ impl Group<'_> {
                     if wave.status != Status::Running {
                         break;
                     }
-                    self.step(wave, hazards, memory).map_err(|fault| self.describe(address, index, wave, fault))?;
+                    self.step(wave, hazards, memory, stats)
+                        .map_err(|fault| self.describe(address, index, wave, fault))?;
                 }
             }
             // A barrier does not count the waves that have ended.
@@ -77,28 +88,41 @@ impl Group<'_> {
         Ok(waves)
     }
 
+    /// The instruction at a byte of the code.
     #[inline]
-    fn step(&mut self, wave: &mut Wave, hazards: &mut Hazards, memory: &mut Memory) -> Result<(), Fault> {
-        let (kernel, offset) = (self.kernel, wave.pc.wrapping_sub(self.kernel.code_address) as usize);
+    fn instruction(&self, offset: usize) -> Result<&Instruction, String> {
         let cell = self
             .decoded
             .get(offset / 4)
-            .filter(|_| offset % 4 == 0)
+            .filter(|_| offset.is_multiple_of(4))
             .ok_or("the program counter is outside the code")?;
-        let indexed;
-        let instruction = match cell.get() {
-            _ if wave.is_indexing => {
-                indexed = decode(&kernel.code[offset..], kernel.allocation, wave.scalars[M0])?;
-                &indexed
-            }
-            Some(instruction) => instruction,
-            None => {
-                let instruction = decode(&kernel.code[offset..], kernel.allocation, 0)?;
-                cell.get_or_init(|| Box::new(instruction))
-            }
-        };
-        self.launch.check_budget(&self.stats)?;
-        self.stats.count(wave.exec());
+        match cell.get() {
+            Some(instruction) => Ok(instruction),
+            None => decode(&self.kernel.code[offset..], self.kernel.allocation, 0)
+                .map(|new| &**cell.get_or_init(|| Box::new(new))),
+        }
+    }
+
+    #[inline]
+    fn step(
+        &self,
+        wave: &mut Wave,
+        hazards: &mut Hazards,
+        memory: &mut Memory,
+        stats: &mut Stats,
+    ) -> Result<(), Fault> {
+        let (kernel, offset) = (self.kernel, wave.pc.wrapping_sub(self.kernel.code_address) as usize);
+        let (mut instruction, indexed) = (
+            self.instruction(offset)?,
+            wave.is_indexing
+                .then(|| decode(&kernel.code[offset..], kernel.allocation, wave.scalars[M0]))
+                .transpose()?,
+        );
+        if let Some(indexed) = &indexed {
+            instruction = indexed;
+        }
+        self.launch.check_budget(stats)?;
+        stats.count(wave.exec());
         if let Some((register, verb, wait)) = wave.counters.early_use(&instruction.usage) {
             return Err(format!(
                 "{} is {verb} before an `s_waitcnt {wait}` covers its load",
@@ -121,16 +145,18 @@ impl Group<'_> {
         }
     }
 
-    /// Names the instruction by its address in the code object, as a disassembler shows it.
-    #[cold]
-    fn describe(&self, address: u64, index: [u32; 3], wave: &Wave, fault: Fault) -> String {
+    /// Names an instruction with its address in the code object, as a disassembler shows it.
+    fn name_instruction(&self, address: u64) -> String {
         let offset = address.wrapping_sub(self.kernel.code_address) as usize;
         let word = self.kernel.code.get(offset..offset.saturating_add(4)).map(from_bytes);
         let name =
             word.and_then(identify).map_or_else(|| "the instruction".into(), |(row, _)| format!("`{}`", row.name));
+        format!("{name} at {:#x}", address.wrapping_sub(self.kernel.load_bias))
+    }
+
+    #[cold]
+    fn describe(&self, address: u64, index: [u32; 3], wave: &Wave, fault: Fault) -> String {
         let thread = wave.first_thread + fault.lane.unwrap_or(wave.exec().trailing_zeros() as usize % WIDTH);
-        let (address, thread) =
-            (address.wrapping_sub(self.kernel.load_bias), self.launch.describe_thread(index, thread));
-        format!("{name} at {address:#x} in {thread}: {}", fault.cause)
+        format!("{} in {}: {}", self.name_instruction(address), self.launch.describe_thread(index, thread), fault.cause)
     }
 }

@@ -4,6 +4,7 @@ use stepwell_device::amd::{Element, Operation, Setting};
 use stepwell_device::{Rounding, low};
 use stepwell_dialect_amdgpu::{Flags, Format, Kind};
 
+use super::counters::wait_counts;
 use super::decode::{Decoder, Effect, effect, unknown};
 use super::wave::{Context, EXEC, M0, Operand, Span, Status, VCC, Wave, field};
 
@@ -11,6 +12,9 @@ use super::wave::{Context, EXEC, M0, Operand, Span, Status, VCC, Wave, field};
 const SETTING: Setting =
     Setting { lane: 0, rounding: Rounding::Nearest, reciprocals: Rounding::Nearest, is_ieee: true };
 const MODE_REGISTER: usize = 1;
+
+/// What `scc` becomes, from the exact result, the first two operands and the result's type.
+type Condition = fn(i128, [i128; 2], Element) -> bool;
 
 fn change(run: impl Fn(&mut Wave) + 'static) -> Result<Effect, String> {
     effect(move |context| {
@@ -39,7 +43,7 @@ fn control(decoder: &mut Decoder) -> Result<Effect, String> {
             return change(|_| {});
         }
         "s_waitcnt" => {
-            let (memory, shared) = (field(immediate, 0, 4) | field(immediate, 14, 2) << 4, field(immediate, 8, 4));
+            let (memory, shared) = wait_counts(immediate as u16).into();
             return effect(move |context| context.wait(memory, shared));
         }
         "s_endpgm" => return change(|wave| wave.status = Status::Ended),
@@ -112,8 +116,7 @@ fn arithmetic(decoder: &mut Decoder, result: Span, mut sources: Vec<Operand>) ->
         sources.push(Operand::Registers(Span::new(EXEC, 2)));
     }
     decoder.usage.reads.iter_mut().zip(&sources).for_each(|(read, source)| *read = source.span());
-    // From the exact result, the first two operands and the result's type.
-    let condition: Option<fn(i128, [i128; 2], Element) -> bool> = match &*stem {
+    let condition: Option<Condition> = match &*stem {
         _ if !row.has(Flags::SCC) => None,
         "min" => Some(|_, [a, b], _| a < b),
         "max" => Some(|_, [a, b], _| a > b),

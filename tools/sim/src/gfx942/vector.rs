@@ -247,7 +247,7 @@ impl Operands {
         if scalars.len() + usize::from(has_literal && !matches!(row.format, Format::Vop3 | Format::Vop3p)) > 1 {
             return Err("it reads more than one scalar value".into());
         }
-        let usage = &mut decoder.usage;
+        let (selects_upper, usage) = (decoder.bit(59), &mut decoder.usage);
         if row.has(Flags::TIED) && self.part.is_none() && row.name != "v_writelane_b32" {
             self.inputs.push(Input::of(Operand::Registers(self.result), row.results()[0]));
         }
@@ -257,9 +257,12 @@ impl Operands {
         }
         usage.writes = [self.result, self.mask_result];
         usage.is_dpp = self.dpp.is_some();
-        usage.writes_part = self
-            .part
-            .is_some_and(|((shift, _), _)| shift != 0 || !matches!(decoder.encoding, Format::Vop3 | Format::Vop3p));
+        usage.writes_part = match decoder.encoding {
+            // LLVM 22 takes the first bit of `op_sel_hi` for the result's `op_sel`. No card has shown that it need not.
+            Format::Vop3p => selects_upper && !row.name.contains("accvgpr"),
+            Format::Vop3 => self.part.is_some_and(|((shift, _), _)| shift != 0),
+            _ => self.part.is_some(),
+        };
         if row.name == "v_pk_fmac_f16" {
             self.upper = self.inputs.iter().map(|&input| Input { part: Some((16, 16)), ..input }).collect();
         }

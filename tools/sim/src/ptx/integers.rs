@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use stepwell_device::{Format, low, signed};
+use stepwell_device::{Format, low, nvidia, signed};
 
 use super::decode::{Decoded, Decoder, Operand, Type, compute, effect};
 use super::warp::{CARRY, Place, SINK, Source};
@@ -91,12 +91,7 @@ fn permute(decoder: &mut Decoder<'_>) -> Decoded {
         _ => None,
     });
     decoder.map([U32; 3], move |[a, b, selector]| {
-        let selector = mode.map_or(selector, |selectors| selectors[selector as usize & 3]);
-        (0..4).fold(0, |result, index| {
-            let nibble = selector >> (4 * index);
-            let byte = ((b << 32 | a) >> (8 * (nibble & 7))) as i8;
-            result | u64::from(if nibble & 8 == 0 { byte } else { byte >> 7 } as u8) << (8 * index)
-        })
+        nvidia::permute(a, b, mode.map_or(selector, |selectors| selectors[selector as usize & 3]))
     })
 }
 

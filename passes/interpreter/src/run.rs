@@ -1,0 +1,355 @@
+//! Control flow. Blocks of threads run one after another, and the warps of a block in turns.
+
+use stepwell_device::{Fault, Memory, Path, Paths, Space, Stats, junk, lanes};
+use stepwell_dialects::abi::{Passing, with_values};
+use stepwell_dialects::func::Callee;
+use stepwell_dialects::memory::MemoryOp;
+use stepwell_dialects::{PointerType, cf, func, intrinsic, nvvm, rocdl, sw, ub};
+use stepwell_ir::{Diagnostic, Op, Result, Value};
+
+use crate::program::{Code, Program};
+use crate::step::{Outcome, Step, Values, unknown};
+use crate::{Vendor, access, amdgpu, floats, integers, nvidia, shapes};
+
+/// The ops that a warp runs before the next has its turn.
+const TURN: u64 = 4096;
+const CALL_DEPTH: usize = 4096;
+/// No object on the stack has the address of a null pointer.
+const STACK_START: u64 = 16;
+
+/// One call of a function by some lanes of a warp.
+struct Frame<'a> {
+    code: &'a Code<'a>,
+    values: Values,
+    paths: Paths,
+    /// The call, and each lane that made it with the top of its stack then.
+    caller: Option<(Op, Vec<(usize, u64)>)>,
+}
+
+struct Warp<'a> {
+    first_thread: usize,
+    frames: Vec<Frame<'a>>,
+    /// Some of its lanes have reached a barrier.
+    has_arrived: bool,
+    is_waiting: bool,
+}
+
+struct Block<'a> {
+    program: &'a Program<'a>,
+    memory: &'a mut Memory,
+    index: [u32; 3],
+    stats: Stats,
+    /// Since the turn began, the warp has read memory in a way that could be waiting for another thread.
+    polled: bool,
+}
+
+pub fn grid<'a>(program: &'a Program<'a>, memory: &'a mut Memory) -> Result<Stats> {
+    let mut block = Block { program, memory, index: [0; 3], stats: Stats::default(), polled: false };
+    for index in program.launch.blocks() {
+        block.index = index;
+        block.run()?;
+    }
+    Ok(block.stats)
+}
+
+impl<'a> Frame<'a> {
+    fn new(code: &'a Code<'a>, width: usize, mask: u64) -> Self {
+        let mut frame = Self {
+            code,
+            values: Values { words: vec![junk(0); code.rows * width], width },
+            paths: Paths::default(),
+            caller: None,
+        };
+        frame.paths.push(Path { place: code.order.inside(0), at: 0, lanes: mask });
+        frame
+    }
+
+    /// The path of lanes that are about to run the op at a position.
+    fn before(&self, at: usize, lanes: u64) -> Path {
+        Path { place: self.code.order.inside(self.code.ops[at].1), at, lanes }
+    }
+
+    /// Sends lanes along one of a terminator's edges.
+    fn branch(&mut self, at: usize, successor: usize, mask: u64) {
+        let (Code { body, slots, order, blocks, .. }, (op, from)) = (self.code, self.code.ops[at]);
+        let target = body.successors(op)[successor].block;
+        let arguments: Vec<_> =
+            body.successor_args(op, successor).iter().map(|&value| self.values.rows(slots[value]).to_vec()).collect();
+        body.block_args(target)
+            .iter()
+            .zip(arguments)
+            .for_each(|(&value, rows)| self.values.assign(slots[value], mask, &rows));
+        self.paths.push(Path { place: order.edge(from, blocks[target].0), at: blocks[target].1, lanes: mask });
+    }
+
+    /// Copies the arguments or the results of a call from this frame to another.
+    fn pass(&self, from: &[Value], other: &mut Self, to: &[Value], mask: u64) -> Outcome {
+        let shape = |code: &Code<'_>, &value: &Value| (code.slots[value].elements, code.slots[value].bits);
+        if !from.iter().map(|value| shape(self.code, value)).eq(to.iter().map(|value| shape(other.code, value))) {
+            return Err("the call does not match the type of its callee".into());
+        }
+        from.iter().zip(to).for_each(|(&from, &to)| {
+            other.values.assign(other.code.slots[to], mask, self.values.rows(self.code.slots[from]))
+        });
+        Ok(())
+    }
+
+    /// Points a `byval` parameter at a copy of its object on the thread's stack.
+    fn copy_object(
+        &mut self,
+        program: &Program<'_>,
+        memory: &mut Memory,
+        parameter: Value,
+        thread: usize,
+        bytes: &[u8],
+        align: u64,
+    ) -> Result<(), String> {
+        let address = memory.push_stack(thread, bytes.len() as u64, align)?;
+        memory.write(Space::Private, thread, address, bytes.len())?.copy_from_slice(bytes);
+        self.point(program, parameter, thread, Space::Private.window() + address);
+        Ok(())
+    }
+
+    fn point(&mut self, program: &Program<'_>, parameter: Value, thread: usize, address: u64) {
+        let pointer =
+            self.code.body.ty(parameter).space().map_or(address, |space| program.pointer_into(space, address));
+        self.values.set(self.code.slots[parameter], 0, thread % self.values.width, pointer);
+    }
+}
+
+fn execute(step: &mut Step<'_>) -> Outcome {
+    match (step.body.opcode(step.op), step.program.vendor) {
+        (opcode, Vendor::Amd) if opcode.slot() == rocdl::SLOT => amdgpu::run(step),
+        (opcode, Vendor::Nvidia) if opcode.slot() == nvvm::SLOT => nvidia::run(step),
+        (opcode, _) if intrinsic::is_intrinsic(opcode) => {
+            Err("the intrinsic is another vendor's; name the processor with `-mcpu`".into())
+        }
+        (sw::Trap | sw::DebugTrap, _) => Err("the kernel traps".into()),
+        (ub::Unreachable, _) => Err("it is reached".into()),
+        (sw::CycleCounter | sw::SteadyCounter, _) => step.define(0, |step, _| step.clock),
+        (sw::InlineAsm, _) => Err("only a simulator runs assembly; compile the module first".into()),
+        _ if step.body.regions(step.op).len() > 0 => unknown(),
+        _ => shapes::run(step)
+            .or_else(|| access::run(step))
+            .or_else(|| integers::run(step))
+            .unwrap_or_else(|| floats::run(step)),
+    }
+}
+
+impl<'a> Block<'a> {
+    fn start_warp(&mut self, first_thread: usize, mask: u64) -> Result<Warp<'a>, String> {
+        let (program, code) = (self.program, self.program.code(self.program.kernel)?);
+        let (mut frame, parameters) =
+            (Frame::new(code, program.vendor.warp_size(), mask), code.body.block_args(code.body.entry()));
+        lanes(mask).try_for_each(|lane| self.memory.set_stack_top(first_thread + lane, STACK_START))?;
+        for ((param, range), &(address, size)) in with_values(&code.signature.params).zip(&program.arguments) {
+            let (bytes, values) = (self.memory.read(Space::Global, 0, address, size)?.to_vec(), &parameters[range]);
+            for lane in lanes(mask) {
+                match &param.passing {
+                    Passing::Value => frame.values.set_bytes(code.slots[values[0]], lane, &bytes),
+                    Passing::Parts { offsets, .. } => values.iter().zip(offsets).for_each(|(&value, &offset)| {
+                        frame.values.set_bytes(
+                            code.slots[value],
+                            lane,
+                            bytes.get(offset as usize..).unwrap_or_default(),
+                        );
+                    }),
+                    Passing::ByVal { align, .. } => frame.copy_object(
+                        program,
+                        self.memory,
+                        values[0],
+                        first_thread + lane,
+                        &bytes,
+                        align.bytes(),
+                    )?,
+                    Passing::ByRef { .. } => frame.point(program, values[0], first_thread + lane, address),
+                }
+            }
+        }
+        Ok(Warp { first_thread, frames: vec![frame], has_arrived: false, is_waiting: false })
+    }
+
+    fn run(&mut self) -> Result<()> {
+        let (launch, loc) = (self.program.launch, self.program.module.symbols[self.program.kernel].loc);
+        self.memory.start_block(launch.threads());
+        let warps = launch
+            .warps(self.program.vendor.warp_size())
+            .map(|(first_thread, mask)| self.start_warp(first_thread, mask));
+        let mut warps = warps.collect::<Result<Vec<_>, _>>().map_err(|message| Diagnostic::new(loc, message))?;
+        while !warps.is_empty() {
+            warps.iter_mut().filter(|warp| !warp.is_waiting).try_for_each(|warp| self.take_turn(warp))?;
+            warps.retain(|warp| !warp.frames.is_empty());
+            if warps.iter().all(|warp| warp.is_waiting) {
+                warps.iter_mut().for_each(|warp| (warp.has_arrived, warp.is_waiting) = (false, false));
+            }
+        }
+        Ok(())
+    }
+
+    fn take_turn(&mut self, warp: &mut Warp<'a>) -> Result<()> {
+        let (end, writes) = (self.stats.instructions + TURN, self.memory.writes());
+        self.polled = false;
+        while let Some(frame) = warp.frames.last_mut() {
+            match frame.paths.pop() {
+                Some(path) if self.stats.instructions >= end => {
+                    // On NVIDIA's processors, lanes that spin on a lock let its holder run.
+                    let spins = self.polled && self.memory.writes() == writes && self.program.vendor == Vendor::Nvidia;
+                    if spins {
+                        frame.paths.park(path)
+                    } else {
+                        frame.paths.push(path)
+                    }
+                    break;
+                }
+                Some(mut path) => {
+                    let code = frame.code;
+                    self.run_path(warp, &mut path).map_err(|fault| self.error(code, path, warp.first_thread, fault))?;
+                }
+                None if warp.has_arrived => {
+                    warp.is_waiting = true;
+                    break;
+                }
+                None if frame.paths.unpark() => {}
+                None => {
+                    for (lane, top) in
+                        warp.frames.pop().and_then(|frame| frame.caller).into_iter().flat_map(|caller| caller.1)
+                    {
+                        self.memory
+                            .set_stack_top(warp.first_thread + lane, top)
+                            .map_err(|message| Diagnostic::new(Default::default(), message))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn error(&self, code: &Code<'_>, path: Path, first_thread: usize, fault: Fault) -> Diagnostic {
+        let (op, lane) = (code.ops[path.at].0, fault.lane.unwrap_or(path.lanes.trailing_zeros() as usize));
+        let name = if intrinsic::is_intrinsic(code.body.opcode(op)) {
+            intrinsic::name(code.body, op)
+        } else {
+            code.body.info(op).name.into()
+        };
+        let thread = self.program.launch.describe_thread(self.index, first_thread + lane);
+        Diagnostic::new(code.body.loc(op), format!("`{name}` in {thread}: {}", fault.cause)).or_at(code.symbol.loc)
+    }
+
+    /// Runs lanes to the end of their basic block, a call or a barrier. On a fault, `path` is where it happened.
+    fn run_path(&mut self, warp: &mut Warp<'a>, path: &mut Path) -> Outcome {
+        let [callers @ .., frame] = &mut warp.frames[..] else { return Ok(()) };
+        let (code, body, mask) = (frame.code, frame.code.body, path.lanes);
+        self.program.launch.check_budget(&self.stats)?;
+        loop {
+            let (at, (op, _)) = (path.at, code.ops[path.at]);
+            self.stats.count(mask);
+            let (program, first_thread, clock) = (self.program, warp.first_thread, self.stats.instructions);
+            let mut step = Step {
+                program,
+                code,
+                body,
+                op,
+                values: &mut frame.values,
+                memory: self.memory,
+                mask,
+                first_thread,
+                block: self.index,
+                clock,
+            };
+            match body.opcode(op) {
+                cf::Br => frame.branch(at, 0, mask),
+                cf::CondBr => {
+                    let taken = step.ballot(0);
+                    [taken, mask & !taken]
+                        .into_iter()
+                        .enumerate()
+                        .for_each(|(successor, mask)| frame.branch(at, successor, mask));
+                }
+                cf::Switch => {
+                    let (cases, bits) = (cf::case_values(body, op), step.operand(0).bits);
+                    let choose = |lane| {
+                        cases
+                            .iter()
+                            .position(|&case| stepwell_device::low(case, bits) == step.bits(0, lane))
+                            .map_or(0, |case| case + 1)
+                    };
+                    let choices: Vec<_> = lanes(mask).map(|lane| (lane, choose(lane))).collect();
+                    choices.into_iter().for_each(|(lane, successor)| frame.branch(at, successor, 1 << lane));
+                }
+                func::Return => {
+                    if let (Some((call, _)), Some(caller)) = (&frame.caller, callers.last_mut()) {
+                        frame.pass(
+                            body.operands(op),
+                            caller,
+                            &caller.code.body.results(*call).collect::<Vec<_>>(),
+                            mask,
+                        )?;
+                    }
+                }
+                opcode @ (func::Call | sw::CallIndirect) => {
+                    let address = if opcode == func::Call {
+                        program.address_of(code.symbol, body.props::<Callee>(op).name)?
+                    } else {
+                        step.uniform(0)
+                    };
+                    // Lanes with another callee come back to the call afterwards.
+                    let callers: u64 = lanes(mask)
+                        .filter(|&lane| opcode == func::Call || step.bits(0, lane) == address)
+                        .map(|lane| 1 << lane)
+                        .sum();
+                    frame.paths.push(frame.before(at, mask & !callers));
+                    frame.paths.push(frame.before(at + 1, callers));
+                    return self.call(warp, op, address, callers);
+                }
+                opcode
+                    if opcode == rocdl::Barrier
+                        || (opcode.slot() == nvvm::SLOT && nvidia::is_barrier(&intrinsic::name(body, op))) =>
+                {
+                    frame.paths.park(frame.before(at + 1, mask));
+                    warp.has_arrived = true;
+                }
+                _ => {
+                    execute(&mut step)?;
+                    self.polled |= MemoryOp::of(body, op).is_some_and(|access| !access.access.is_plain());
+                    path.at += 1;
+                    continue;
+                }
+            }
+            return Ok(());
+        }
+    }
+
+    fn call(&mut self, warp: &mut Warp<'a>, op: Op, address: u64, mask: u64) -> Outcome {
+        let (program, first_thread, depth) = (self.program, warp.first_thread, warp.frames.len());
+        let code = program
+            .code(*program.function_at.get(&address).ok_or_else(|| format!("no function is at {address:#x}"))?)?;
+        let caller = warp
+            .frames
+            .last()
+            .filter(|_| depth < CALL_DEPTH)
+            .ok_or_else(|| format!("calls are nested {CALL_DEPTH} deep"))?;
+        let (mut frame, parameters) =
+            (Frame::new(code, caller.values.width, mask), code.body.block_args(code.body.entry()));
+        frame.caller = Some((op, lanes(mask).map(|lane| (lane, self.memory.stack_top(first_thread + lane))).collect()));
+        caller.pass(sw::call_arguments(caller.code.body, op), &mut frame, parameters, mask)?;
+        for (param, range) in with_values(&code.signature.params) {
+            let (Passing::ByVal { size, align }, Some(&parameter)) = (&param.passing, parameters.get(range.start))
+            else {
+                continue;
+            };
+            for lane in lanes(mask) {
+                let pointer = frame.values.get(code.slots[parameter], 0, lane);
+                let (space, address) = code
+                    .body
+                    .ty(parameter)
+                    .space()
+                    .map_or((Space::Generic, pointer), |space| program.locate(space, pointer));
+                let bytes = self.memory.read(space, first_thread + lane, address, *size as usize)?.to_vec();
+                frame.copy_object(program, self.memory, parameter, first_thread + lane, &bytes, align.bytes())?;
+            }
+        }
+        warp.frames.push(frame);
+        Ok(())
+    }
+}
