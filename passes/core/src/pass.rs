@@ -6,6 +6,7 @@ use stepwell_dialects::DataLayout;
 use stepwell_ir::{Body, Context, Diagnostic, Ident, Loc, Module, Result, Symbol, Symbols};
 
 use crate::Target;
+use crate::simplify::RuleSet;
 
 /// A named step of a pipeline.
 #[derive(Clone, Copy, Debug)]
@@ -60,6 +61,8 @@ pub struct Options {
     pub opt_level: OptLevel,
     /// Whether a multiply and an add may fuse even without the `contract` flag.
     pub contract_fast: bool,
+    /// Rules that the simplifier tries before its own.
+    pub rules: Vec<&'static RuleSet>,
 }
 
 /// What stays the same throughout a pipeline.

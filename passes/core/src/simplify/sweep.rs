@@ -1,0 +1,171 @@
+//! The walk of the simplifier: down the dominator tree, past the blocks that constant branches have cut off.
+
+use smallvec::SmallVec;
+use stepwell_dialects::Constants;
+use stepwell_ir::{Block, Body, Cfg, Dominators, Edge, Loc, Op, Region, Result, Rewrite, Traits};
+
+use super::Simplifier;
+use super::table::ValueTable;
+use crate::analysis::Facts;
+use crate::{Function, OptLevel};
+
+/// How much a [`Simplifier`] does.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Effort {
+    /// It keeps each constant once, and uses known bits only to find constants.
+    Build,
+    /// It merges equal ops, and knows no bits.
+    Merge,
+    /// It does everything.
+    Simplify,
+}
+
+impl Effort {
+    /// The effort of a pass that has to run at every level.
+    pub fn of(function: &Function<'_>) -> Self {
+        if function.env.options.opt_level == OptLevel::None { Self::Build } else { Self::Simplify }
+    }
+}
+
+type Visit<'v> = dyn FnMut(&mut Simplifier<'_>, Op) -> Result<Rewrite> + 'v;
+
+/// Simplifies a function. `visit` sees each op of its own blocks first, with its operands resolved, and may replace it
+/// with what it builds. It must not add blocks. Dead ops are left for [`clean_up`](super::clean_up).
+pub fn sweep(
+    function: &mut Function<'_>,
+    effort: Effort,
+    mut visit: impl FnMut(&mut Simplifier<'_>, Op) -> Result<Rewrite>,
+) -> Result<()> {
+    let (facts, entry, extra_rules) = (Facts::empty(function), function.body.entry(), &function.env.options.rules[..]);
+    let ops = function.body.blocks(Body::ROOT).iter().map(|&block| function.body.ops(block).len()).sum();
+    let mut simplifier = Simplifier {
+        table: ValueTable::new(function.body, ops),
+        body: function.body,
+        target: function.env.target,
+        layout: function.layout,
+        fired: None,
+        effort,
+        extra_rules,
+        extra_slots: extra_rules.iter().fold(0, |slots, set| slots | set.slots),
+        facts,
+        constants: Vec::new(),
+        block: entry,
+        loc: Loc::UNKNOWN,
+        depth: 0,
+    };
+    region(&mut simplifier, Body::ROOT, &mut visit)?;
+    simplifier.body.ops_mut(entry).splice(..0, simplifier.constants);
+    Ok(())
+}
+
+pub(super) fn nested_regions(s: &mut Simplifier<'_>, op: Op, traits: Traits) {
+    let (block, loc) = (s.block, s.loc);
+    for nested in s.body.regions(op) {
+        if traits.contains(Traits::RECURSIVE_EFFECTS) {
+            region(s, nested, &mut |_, _| Ok(Rewrite::Keep)).expect("only a visitor fails");
+            continue;
+        }
+        // The region may be isolated from the values around it, so nothing moves in or out.
+        let blocks: Vec<Block> =
+            s.body.region_tree(nested).into_iter().flat_map(|region| s.body.blocks(region)).copied().collect();
+        blocks
+            .into_iter()
+            .for_each(|block| s.body.ops(block).to_vec().into_iter().for_each(|op| s.body.resolve_operands(op)));
+    }
+    (s.block, s.loc) = (block, loc);
+}
+
+fn region(s: &mut Simplifier<'_>, region: Region, visit: &mut Visit<'_>) -> Result<()> {
+    match *s.body.blocks(region) {
+        [] => Ok(()),
+        [only] => {
+            block(s, only, visit)?;
+            s.table.set_dominates(only, false);
+            Ok(())
+        }
+        _ => graph(s, region, visit),
+    }
+}
+
+fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut Visit<'_>) -> Result<()> {
+    let cfg = Cfg::new(s.body, region);
+    let dominators = Dominators::new(&cfg);
+    let mut path: Vec<Block> = Vec::new();
+    // By number: whether a block's turn has come, and the edges to it from blocks that were swept.
+    let mut had_turn = vec![false; cfg.order().len()];
+    let mut walked: Vec<SmallVec<[Edge; 2]>> = vec![SmallVec::new(); cfg.order().len()];
+    let mut swept = Vec::with_capacity(cfg.order().len());
+    for this in dominators.preorder(&cfg) {
+        let parent = dominators.parent(&cfg, this);
+        let pending: SmallVec<[Edge; 2]> =
+            cfg.predecessors(this).iter().copied().filter(|edge| !had_turn[cfg.number(edge.from)]).collect();
+        had_turn[cfg.number(this)] = true;
+        let walked_here = std::mem::take(&mut walked[cfg.number(this)]);
+        let is_natural = pending.iter().all(|edge| dominators.dominates(&cfg, this, edge.from));
+        let is_cut_off =
+            |parent| walked_here.is_empty() && is_natural || !path.iter().rev().any(|&block| block == parent);
+        if parent.is_some_and(is_cut_off) {
+            continue;
+        }
+        while let Some(left) = path.pop_if(|last| Some(*last) != parent) {
+            s.table.set_dominates(left, false);
+        }
+        path.push(this);
+        if s.effort != Effort::Merge && is_natural {
+            s.facts.record_arguments(s.body, this, &walked_here, &pending);
+        }
+        if s.effort == Effort::Simplify && is_natural {
+            forward_sole_values(s, this, &walked_here, &pending);
+        }
+        block(s, this, visit)?;
+        swept.push(this);
+        for (index, successor) in (0..).zip(s.body.block_successors(this)) {
+            walked[cfg.number(successor.block)].push(Edge { from: this, index });
+        }
+    }
+    path.into_iter().for_each(|left| s.table.set_dominates(left, false));
+    if swept.len() != s.body.blocks(region).len() {
+        let reachable = Cfg::reverse_postorder(s.body, region);
+        Cfg::drop_blocks_outside(s.body, region, &reachable);
+    }
+    Ok(())
+}
+
+/// Replaces each argument that only ever has one value. It stays in the block's list, unused.
+fn forward_sole_values(s: &mut Simplifier<'_>, block: Block, walked: &[Edge], pending: &[Edge]) {
+    for index in 0..s.body.block_args(block).len() {
+        let arg = s.body.block_args(block)[index];
+        let mut values = walked
+            .iter()
+            .chain(pending)
+            .map(|edge| s.body.resolve(edge.args(s.body)[index]))
+            .filter(|&value| value != arg);
+        let Some(first) = values.next().filter(|_| !walked.is_empty()) else { continue };
+        let is_constant = s.body.const_bits(first).is_some();
+        let is_same = |value| value == first || is_constant && s.body.const_bits(value) == s.body.const_bits(first);
+        if values.all(is_same) {
+            let unused = s.body.add_block_arg(block, s.body.ty(arg));
+            s.body.block_args_mut(block).swap_remove(index);
+            debug_assert_eq!(s.body.block_args(block)[index], unused);
+            s.body.replace_value(arg, first);
+        }
+    }
+}
+
+fn block(s: &mut Simplifier<'_>, block: Block, visit: &mut Visit<'_>) -> Result<()> {
+    s.table.set_dominates(block, true);
+    s.block = block;
+    let room = Vec::with_capacity(s.body.ops(block).len() + 4);
+    for op in std::mem::replace(s.body.ops_mut(block), room) {
+        s.loc = s.body.loc(op);
+        s.body.resolve_operands(op);
+        let outcome = match visit(s, op)? {
+            Rewrite::Keep => s.rewrite(op),
+            replaced => replaced,
+        };
+        if let Rewrite::With(value) = outcome {
+            s.body.replace_value(s.body.result(op), value);
+        }
+    }
+    Ok(())
+}
