@@ -15,6 +15,7 @@ mod step;
 
 use stepwell_device::Memory;
 pub use stepwell_device::{Arg, Buffer, Launch, Stats};
+use stepwell_dialects::DataLayout;
 use stepwell_ir::{Diagnostic, Loc, Module, Result};
 
 /// Whose GPU is modelled: the width of a warp, the null pointers and the intrinsics.
@@ -27,9 +28,10 @@ pub enum Vendor {
 }
 
 impl Vendor {
-    /// The vendor whose warps have this many threads.
-    pub fn with_warp_size(threads: u32) -> Self {
-        if threads == 64 { Self::Amd } else { Self::Nvidia }
+    /// The vendor of a module's target triple; NVIDIA for a module without one.
+    pub fn of(module: &Module) -> Self {
+        let triple = module.attrs.str(&module.cx, DataLayout::TRIPLE_KEY);
+        if triple.is_some_and(|triple| triple.starts_with("amd")) { Self::Amd } else { Self::Nvidia }
     }
 
     fn warp_size(self) -> usize {

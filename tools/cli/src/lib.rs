@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod files;
+pub mod interpret;
 
 use std::process::ExitCode;
 

@@ -134,6 +134,17 @@ impl LaunchFile {
         self.buffers.iter().map(|(name, array)| (name.as_str(), [&array.header[..], &array.data].concat()))
     }
 
+    /// If the file expects nothing, makes it expect the bytes that the buffers of `reference` hold.
+    pub fn expect_by_default(&mut self, reference: &Self) {
+        if self.expectations.is_empty() {
+            for (index, (name, array)) in reference.buffers.iter().enumerate().take(self.buffers.len()) {
+                let exact =
+                    Expectation { name: name.clone(), file: PathBuf::new(), rtol: None, atol: None, reading: None };
+                self.expectations.push((index, exact, array.clone()));
+            }
+        }
+    }
+
     /// Compares the buffers with what the file expects, and describes the first that differs.
     pub fn check(&self) -> Result<(), String> {
         self.expectations

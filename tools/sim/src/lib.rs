@@ -28,6 +28,8 @@ use std::fmt;
 pub use launch_file::LaunchFile;
 pub use stepwell_device::{Arg, Buffer, Launch, Rounding, Stats};
 
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+
 /// What runs a kernel.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
 pub enum Device {
@@ -72,6 +74,11 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// Whether a program is PTX or an ELF file, rather than IR. PTX starts with a directive, after any comments.
+pub fn is_machine_code(program: &[u8]) -> bool {
+    program.starts_with(ELF_MAGIC) || str::from_utf8(program).is_ok_and(ptx::is_ptx)
+}
+
 /// Runs a kernel of `program`, which is PTX text or a loadable gfx942 code object, and updates the buffers.
 pub fn run(program: &[u8], device: Device, launch: &Launch, buffers: &mut [Buffer<'_>]) -> Result<Stats, Error> {
     launch.check(buffers.len())?;
@@ -79,10 +86,10 @@ pub fn run(program: &[u8], device: Device, launch: &Launch, buffers: &mut [Buffe
         return Err(format!("the program is over {} bytes", stepwell_ir::limits::SOURCE_BYTES).into());
     }
     let ptx = || match str::from_utf8(program) {
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}')),
+        Ok(text) => Ok(text),
         Err(error) => Err(format!("the program is neither a code object nor PTX text: {error}")),
     };
-    match (device, program.starts_with(b"\x7fELF")) {
+    match (device, program.starts_with(ELF_MAGIC)) {
         (Device::Simulator, true) => Ok(gfx942::run(program, launch, buffers)?),
         (Device::Simulator, false) => ptx::run(ptx()?, launch, buffers),
         (Device::Cuda, true) => Err("an NVIDIA card runs PTX text, but this is a code object".to_owned().into()),

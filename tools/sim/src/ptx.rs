@@ -26,6 +26,10 @@ fn locate(text: &str, (offset, message): Refusal) -> Error {
     Error { position: Some((line, column)), message }
 }
 
+pub(crate) fn is_ptx(text: &str) -> bool {
+    tokens::Tokens::new(text).peek().starts_with('.')
+}
+
 /// What a driver must know to launch a kernel.
 pub(crate) struct Outline {
     pub parameter_sizes: Vec<usize>,

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, ValueEnum};
+use stepwell::{Compiler, OptLevel, Settings};
+use stepwell_cli::interpret::Session;
 use stepwell_cli::{arguments, files, finish};
 use stepwell_sim::{Device, Launch, LaunchFile, Stats};
 
@@ -34,6 +36,12 @@ struct Options {
     /// On gfx942, also demand a wait between an LDS access and a barrier in the next iteration of a loop
     #[arg(long)]
     pedantic: bool,
+    /// Compile the IR, run it after every pass, and name the first pass after which the results are wrong
+    #[arg(long)]
+    find_broken_pass: bool,
+    /// How hard to optimise IR that is compiled
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
+    opt_level: u8,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -51,18 +59,42 @@ fn stats_json(stats: Stats) -> String {
     format!("{{{}}}\n", entries.join(", "))
 }
 
-fn run(options: &Options) -> Result<(), String> {
-    let in_launch = |error| format!("{}: error: {error}", files::display_name(&options.launch));
-    let folder = options.launch.parent().unwrap_or(Path::new(""));
-    let mut file = LaunchFile::parse(&files::read(&options.launch)?, folder).map_err(in_launch)?;
-    (file.launch.budget, file.launch.is_pedantic) = (options.max_instructions, options.pedantic);
+fn execute(options: &Options, file: &mut LaunchFile) -> Result<Stats, String> {
     let (name, program) = (files::display_name(&options.program), files::read(&options.program)?);
     let device = match options.device {
         DeviceName::Sim => Device::Simulator,
         DeviceName::Cuda => Device::Cuda,
     };
-    let (launch, mut buffers) = file.parts();
-    let stats = stepwell_sim::run(&program, device, launch, &mut buffers).map_err(|error| error.render(&name))?;
+    let simulate = |code: &[u8], name: &str, file: &mut LaunchFile| {
+        let (launch, mut buffers) = file.parts();
+        stepwell_sim::run(code, device, launch, &mut buffers).map_err(|error| error.render(name))
+    };
+    if name.ends_with(".ptx") || stepwell_sim::is_machine_code(&program) {
+        return if options.find_broken_pass {
+            Err(format!("{name}: error: `--find-broken-pass` needs LLVM IR or MLIR"))
+        } else {
+            simulate(&program, &name, file)
+        };
+    }
+    let mut settings = Settings { cpu: options.mcpu.clone(), ..Settings::default() };
+    settings.options.opt_level = if options.opt_level == 0 { OptLevel::None } else { OptLevel::Full };
+    let compiler = Compiler::new(settings).map_err(|error| error.to_string())?;
+    let source = compiler.decode(&name, &program).map_err(|error| error.to_string())?;
+    match device {
+        _ if options.find_broken_pass => Session::read(&compiler, source)?.find_broken_pass(file, device),
+        Device::Simulator => Session::read(&compiler, source)?.interpret(file),
+        Device::Cuda => {
+            simulate(&compiler.compile(source).map_err(|error| error.to_string())?.bytes, "<compiled>", file)
+        }
+    }
+}
+
+fn run(options: &Options) -> Result<(), String> {
+    let in_launch = |error| format!("{}: error: {error}", files::display_name(&options.launch));
+    let folder = options.launch.parent().unwrap_or(Path::new(""));
+    let mut file = LaunchFile::parse(&files::read(&options.launch)?, folder).map_err(in_launch)?;
+    (file.launch.budget, file.launch.is_pedantic) = (options.max_instructions, options.pedantic);
+    let stats = execute(options, &mut file)?;
     if let Some(folder) = &options.out {
         std::fs::create_dir_all(folder)
             .map_err(|error| format!("error: cannot create `{}`: {error}", folder.display()))?;

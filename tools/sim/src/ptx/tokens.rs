@@ -67,7 +67,7 @@ fn parse_number(token: &str) -> Option<Number> {
 
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut tokens = Self { text, offset: 0, next: "" };
+        let mut tokens = Self { text, offset: text.len() - text.trim_start_matches('\u{feff}').len(), next: "" };
         tokens.take();
         tokens
     }

@@ -1,0 +1,13 @@
+//! Hunts for wrong code. A seed gives a valid kernel without races; the interpreter runs it before any pass, and
+//! the simulators must get the same bytes from its compiled code.
+
+mod addresses;
+mod check;
+mod effects;
+mod plan;
+mod types;
+mod values;
+mod writer;
+
+pub use check::{Case, Compile, Configuration, Failure};
+pub use plan::Plan;
