@@ -79,7 +79,7 @@ pub struct Plan {
 }
 
 impl Exit {
-    fn targets(&self) -> &[usize] {
+    pub fn targets(&self) -> &[usize] {
         match self {
             Self::Next => &[],
             Self::Jump(target) | Self::Branch(target) | Self::Loop { target, .. } => std::slice::from_ref(target),

@@ -218,19 +218,25 @@ impl Writer<'_> {
         let (initial, count) = (self.values.clone(), function.blocks.len() + 1);
         let mut edges: Vec<Vec<(String, Vec<String>)>> = vec![Vec::new(); count];
         edges[0].push(("%entry".into(), initial.clone()));
-        let mut phis = Vec::new();
+        let (mut phis, mut label) = (Vec::new(), "entry".to_owned());
         for index in 0..count {
-            self.lines.push(Line { text: format!("b{index}:"), is_needed: true });
+            let is_entered = |(from, block): (usize, &Block)| {
+                block.exit.targets().contains(&index) || (from + 1 == index && block.exit != Exit::Next)
+            };
+            if function.blocks.iter().enumerate().any(is_entered) {
+                label = format!("b{index}");
+                self.lines.push(Line { text: format!("{label}:"), is_needed: true });
+            } else {
+                // Only the block before leads here, so the two are one.
+                self.lines.pop();
+            }
             self.recent.clear();
-            let is_header =
-                function.blocks.iter().skip(index).any(
-                    |block| matches!(block.exit, Exit::Branch(target) | Exit::Loop { target, .. } if target == index),
-                );
+            let is_header = function.blocks.iter().skip(index).any(|block| block.exit.targets().contains(&index));
             self.values = edges[index].first().map_or(&initial, |edge| &edge.1).clone();
             for variable in 0..initial.len() {
                 let assigns = |block: &Block| block.statements.iter().any(|statement| statement.target == variable);
                 let changes = function.variables.get(variable).is_none_or(|variable| variable.is_counter)
-                    || function.blocks.iter().skip(index).any(assigns);
+                    || function.blocks.iter().any(assigns);
                 if (is_header && changes) || edges[index].iter().any(|edge| edge.1[variable] != self.values[variable]) {
                     phis.push((self.lines.len(), index, variable));
                     self.values[variable] = pure!(
@@ -244,7 +250,7 @@ impl Writer<'_> {
             block.statements.iter().for_each(|&statement| self.assign(statement));
             self.exit(index + 1, block)
                 .into_iter()
-                .for_each(|(target, values)| edges[target].push((format!("%b{index}"), values)));
+                .for_each(|(target, values)| edges[target].push((format!("%{label}"), values)));
         }
         self.epilogue();
         for (line, block, variable) in phis {
