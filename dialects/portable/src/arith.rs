@@ -299,7 +299,7 @@ dialect! {
     /// Reads the bits of each lane as another type of the same width.
     Bitcast "bitcast" (value: ANY) -> (ANY) [PURE | ELEMENTWISE].format(CAST).verify(same_width);
 
-    // `convert-arith` rewrites the ops below into those above, so no later pass meets them.
+    // `convert-to-portable` rewrites the ops below into those above, so no later pass meets them.
 
     /// Divides signed integers, rounding up.
     CeilDivSI "ceildivsi" (lhs: INT, rhs: SameAs(lhs)) -> (SameAs(lhs)) [PURE | ELEMENTWISE | MAY_FAULT].format(BINARY);

@@ -1,4 +1,4 @@
-//! The `gpu` dialect: kernels, and what their threads know and do together. `convert-gpu` rewrites it for a target.
+//! The `gpu` dialect: kernels, and what their threads know and do together. `convert-to-portable` rewrites it for a target.
 
 use stepwell_ir::define::constraints::*;
 use stepwell_ir::text::{OpState, Parser};

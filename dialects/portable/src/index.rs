@@ -1,4 +1,4 @@
-//! The `index` dialect: arithmetic on `index`, which is 64 bits wide. `convert-index` rewrites it into `arith`.
+//! The `index` dialect: arithmetic on `index`, which is 64 bits wide. `convert-to-portable` rewrites it into `arith`.
 
 use stepwell_ir::define::constraints::*;
 use stepwell_ir::{EnumSpelling, FieldKind, dialect, prop_number, props};

@@ -1,4 +1,4 @@
-//! The `llvm` dialect, as upstream's GPU conversions emit it. `convert-llvm` rewrites it into the portable dialects.
+//! The `llvm` dialect, as upstream's GPU conversions emit it. `convert-to-portable` rewrites it into the portable dialects.
 //!
 //! An op that a portable one stands for packs its properties as that one does.
 

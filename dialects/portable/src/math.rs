@@ -68,7 +68,7 @@ dialect! {
     FPowI "fpowi" (base: FLOAT, exponent: INT) -> (SameAs(base)) { flags: FastMath } [PURE | ELEMENTWISE]
         .format("$base, $exponent{ fastmath@fastmath}$attrs : $type(base), $type(exponent)").verify(same_operand_lanes);
 
-    // `convert-math` rewrites or refuses the ops below, so no later pass meets them.
+    // `convert-to-portable` rewrites or refuses the ops below, so no later pass meets them.
 
     /// The tangent.
     Tan "tan" (value: FLOAT) -> (SameAs(value)) { flags: FastMath } [PURE | ELEMENTWISE].format(UNARY_FAST);

@@ -1,4 +1,4 @@
-//! The `memref` dialect: arrays with a shape and strides. `convert-memref` rewrites it into `ptr`.
+//! The `memref` dialect: arrays with a shape and strides. `convert-to-portable` rewrites it into `ptr`.
 
 use stepwell_ir::define::Constraint;
 use stepwell_ir::define::constraints::*;

@@ -187,7 +187,7 @@ dialect! {
         .format("{ volatile@volatile_} $value, $address{ atomic{ syncscope(@syncscope)} @ordering}{ nontemporal@nontemporal}\
             { invariant_group@invariantGroup:unit}{ alignment = @alignment}$attrs : $type(value), $type(address)");
 
-    // `convert-ptr` rewrites the ops below into those above, so no later pass meets them.
+    // `convert-to-portable` rewrites the ops below into those above, so no later pass meets them.
 
     /// The bytes between the elements of an array of a type.
     TypeOffset "type_offset" () -> (INT) { measured: Measured } [PURE].format("@elementType$attrs : $result");

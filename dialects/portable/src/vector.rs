@@ -56,7 +56,7 @@ dialect! {
     /// A vector with one value in every lane.
     Broadcast "broadcast" (value: ANY) -> (VECTOR) [PURE].format(CAST).after_parse(choose_broadcast).verify(verify_broadcast);
 
-    // `convert-vector` rewrites or refuses the ops below, so no later pass meets them.
+    // `convert-to-portable` rewrites or refuses the ops below, so no later pass meets them.
 
     /// The form of `vector.extract` with any other position.
     ExtractAt "extract" (vector: VECTOR; position) -> (ANY) [PURE].named(&[POSITION]).syntax(parse_extract, print_extract);
@@ -185,7 +185,12 @@ fn verify_broadcast(body: &Body, op: Op) -> Result<()> {
 fn infer_elements(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
     if let (&[vector], []) = (&op.operands[..], &op.results[..]) {
         let ty = p.body().ty(vector);
-        op.results.extend(std::iter::repeat_n(ty.element(), ty.lanes().unwrap_or(0) as usize));
+        let dims = crate::memref::shape(p.cx(), ty).unwrap_or_default().iter().flatten();
+        let count = dims.fold(ty.lanes().map_or(1, u64::from), |count, &dim| count.saturating_mul(dim));
+        op.results.extend(std::iter::repeat_n(
+            p.cx().element_type(ty),
+            (count as usize).min(stepwell_ir::limits::RESULTS + 1),
+        ));
     }
     Ok(())
 }

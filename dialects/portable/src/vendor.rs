@@ -1,4 +1,4 @@
-//! Upstream's `nvvm` and `rocdl` dialects, as far as its GPU conversions emit them. `convert-llvm` makes intrinsics of them.
+//! Upstream's `nvvm` and `rocdl` dialects, as far as its GPU conversions emit them. `convert-to-portable` makes intrinsics of them.
 
 pub mod nvvm;
 pub mod rocdl;

@@ -71,22 +71,17 @@ pub struct PrintOptions {
 
 /// Reads a module. It is not verified.
 pub fn parse(cx: &Context, text: &str) -> Result<Module> {
-    parse_from(cx, text, 0)
-}
-
-/// Reads a module from `text[start..]`, with locations in the whole of `text`.
-pub fn parse_from(cx: &Context, text: &str, start: usize) -> Result<Module> {
-    Parser::new(cx, text, start)?.module()
+    Parser::new(cx, text)?.module()
 }
 
 /// Reads a type.
 pub fn parse_type(cx: &Context, text: &str) -> Result<Type> {
-    Parser::new(cx, text, 0)?.whole(Parser::ty)
+    Parser::new(cx, text)?.whole(Parser::ty)
 }
 
 /// Reads an attribute.
 pub fn parse_attr(cx: &Context, text: &str) -> Result<Attr> {
-    Parser::new(cx, text, 0)?.whole(Parser::attribute)
+    Parser::new(cx, text)?.whole(Parser::attribute)
 }
 
 /// The text of a module.

@@ -37,20 +37,20 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(cx: &'a Context, text: &'a str, start: usize) -> Result<Self> {
+    pub(super) fn new(cx: &'a Context, text: &'a str) -> Result<Self> {
         if text.len() > limits::SOURCE_BYTES {
             bail!(Loc::at(0), "the input is larger than {} MiB", limits::SOURCE_BYTES >> 20);
         }
         let mut parser = Self {
             cx,
             text,
-            pos: start,
+            pos: 0,
             depth: 0,
             module: Module::new(cx),
             body: Body::new(cx),
             symbol: None,
-            values: Names::new(text.len() - start),
-            blocks: Names::new(text.len() - start),
+            values: Names::new(text.len()),
+            blocks: Names::new(text.len()),
             pending: FxHashMap::default(),
             has_placeholders: false,
             forward_blocks: Vec::new(),

@@ -3,7 +3,7 @@
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use stepwell_dialects::DataLayout;
 use stepwell_import::Outline;
-use stepwell_ir::{Context, Diagnostic, Loc, Module, Registry, Result, Source, limits};
+use stepwell_ir::{Context, Diagnostic, Dialect, Loc, Module, Registry, Result, Source, limits};
 use stepwell_passes::{Backend, Env, FileType, Options, Output, Pass, PassManager, Step, Target, Timings};
 
 use crate::Error;
@@ -88,6 +88,11 @@ impl Compiler {
         })
     }
 
+    /// This compiler, knowing these dialects too.
+    pub fn with_dialects(self, dialects: &[&'static Dialect]) -> Result<Self, Error> {
+        Ok(Self { registry: self.registry.with(dialects).map_err(Error::general)?, ..self })
+    }
+
     /// Its settings.
     pub fn settings(&self) -> &Settings {
         &self.settings
@@ -99,8 +104,14 @@ impl Compiler {
     }
 
     /// Every pass that a pipeline can name.
-    pub fn passes(&self) -> Vec<Pass> {
-        [stepwell_passes::PASSES].iter().chain(targets::PASSES).copied().flatten().copied().collect()
+    pub fn passes() -> Vec<Pass> {
+        [stepwell_convert::PASSES, stepwell_passes::PASSES]
+            .iter()
+            .chain(targets::PASSES)
+            .copied()
+            .flatten()
+            .copied()
+            .collect()
     }
 
     /// Compiles LLVM IR or MLIR text.
@@ -190,9 +201,16 @@ impl Compiler {
         Ok(Unit { module, backend })
     }
 
+    /// The passes that take MLIR input and calls of vendors' libraries to the portable ops. A pipeline starts with them.
+    pub fn conversions() -> Vec<Step> {
+        let is_conversion = |pass: &&Pass| pass.name != stepwell_convert::EXPAND_MATH.name;
+        stepwell_convert::PASSES.iter().filter(is_conversion).map(|&pass| pass.into()).collect()
+    }
+
     /// The passes that take a unit to machine ops.
     pub fn pipeline(&self, unit: &Unit) -> Result<Vec<Step>, Error> {
-        Ok(unit.require_backend()?.pipeline(self.settings.options.opt_level).into_iter().map(Step::from).collect())
+        let own = unit.require_backend()?.pipeline(self.settings.options.opt_level);
+        Ok(stepwell_convert::PASSES.iter().copied().chain(own).map(Step::from).collect())
     }
 
     /// A pass manager with this compiler's settings and threads.

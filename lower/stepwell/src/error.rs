@@ -8,17 +8,45 @@ use stepwell_ir::{Context, Diagnostic, Source};
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Error {
     rendered: String,
+    message: String,
+    place: Option<Box<Place>>,
+}
+
+/// A place in a file.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Place {
+    /// The file's name.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1, or 0 if unknown.
+    pub column: u32,
 }
 
 impl Error {
     /// The error for a diagnostic about `source`.
     pub fn new(diagnostic: &Diagnostic, cx: &Context, source: Source<'_>) -> Self {
-        Self { rendered: diagnostic.render(cx, source) }
+        let in_text = cx.text_offset(diagnostic.loc()).map(|offset| source.locate(offset));
+        let in_text = in_text.map(|(line, column, _)| (source.name, line, column));
+        let in_program = cx.position(diagnostic.loc()).map(|at| (cx.str(at.file), at.line, at.column));
+        let place =
+            in_text.or(in_program).map(|(file, line, column)| Box::new(Place { file: file.to_owned(), line, column }));
+        Self { rendered: diagnostic.render(cx, source), message: diagnostic.message().to_owned(), place }
+    }
+
+    /// What is wrong, without the place.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Where it is: in the text that was read, or else at the position that the op was built with.
+    pub fn place(&self) -> Option<&Place> {
+        self.place.as_deref()
     }
 
     /// An error that concerns no place in the input.
     pub(crate) fn general(message: impl fmt::Display) -> Self {
-        Self { rendered: format!("error: {message}") }
+        Self { rendered: format!("error: {message}"), message: message.to_string(), place: None }
     }
 }
 

@@ -5,7 +5,7 @@ mod error;
 mod targets;
 
 pub use compiler::{Compiler, Language, Settings, Unit};
-pub use error::Error;
+pub use error::{Error, Place};
 pub use stepwell_dialects as dialects;
 pub use stepwell_ir as ir;
 pub use stepwell_passes as passes;

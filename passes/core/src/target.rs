@@ -76,6 +76,11 @@ pub trait Target: Any + Send + Sync {
     /// For two-lane vectors it says whether there is a packed instruction.
     fn is_legal(&self, opcode: Opcode, operand: Type, result: Type) -> bool;
 
+    /// Whether `sw.log2_estimate` is within 1 ulp near 1 too, and not only within 2^-22.
+    fn has_accurate_log2(&self) -> bool {
+        false
+    }
+
     /// Whether one instruction can make this load or store, of 1, 2, 4, 8, 12, 16, 32 or 64 bytes.
     fn allows_access(&self, access: &MemoryUse) -> bool;
 

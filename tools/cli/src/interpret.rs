@@ -21,9 +21,11 @@ fn has_machine_ops(module: &Module) -> bool {
 }
 
 impl<'a> Session<'a> {
-    /// Reads a module.
+    /// Reads a module, and converts it to the portable ops.
     pub fn read(compiler: &'a Compiler, source: Source<'a>) -> Result<Self, String> {
-        Ok(Self { compiler, source, unit: compiler.read(source, None).map_err(|error| error.to_string())? })
+        let mut session =
+            Self { compiler, source, unit: compiler.read(source, None).map_err(|error| error.to_string())? };
+        session.run_passes(&Compiler::conversions()).map(|()| session)
     }
 
     fn render(&self, error: &stepwell_ir::Diagnostic) -> String {

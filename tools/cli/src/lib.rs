@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod files;
 pub mod interpret;
+pub mod opt;
 
 use std::process::ExitCode;
 

@@ -108,7 +108,7 @@ pub(super) fn parse_call(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
     Ok(())
 }
 
-/// A call that would not print as it was read stays a call, until `convert-llvm`.
+/// A call that would not print as it was read stays a call, until `convert-to-portable`.
 pub(super) fn choose_intrinsic(p: &mut Parser<'_>, op: &mut OpState) -> Result<()> {
     let cx = p.cx();
     let name = op.attrs.str(cx, "intrin").unwrap_or("");

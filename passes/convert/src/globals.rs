@@ -1,0 +1,95 @@
+//! `memref.global` and `llvm.mlir.global`, as `sw.global`.
+
+use stepwell_dialects::global::{Global, Linkage};
+use stepwell_dialects::{Space, llvm};
+use stepwell_ir::{Align, Attr, AttrData, Attrs, Body, Context, Loc, Result, Symbol, Type, bail};
+
+use crate::types::{MemRef, Types, plain};
+
+/// A variable whose contents are unspecified at the start.
+pub fn variable(space: Space, size: u64, align: Align) -> Global<'static> {
+    // The generic space is no place of its own.
+    let space = if space == Space::GENERIC { Space::GLOBAL } else { space };
+    let (is_constant, is_declaration, is_externally_initialized, bytes, relocations) = Default::default();
+    Global { space, size, align, is_constant, is_declaration, is_externally_initialized, bytes, relocations }
+}
+
+/// The attributes of a variable that only this module can see.
+pub fn internal(cx: &Context, global: &Global<'_>) -> Attrs {
+    let mut attrs = global.to_attrs(cx);
+    Linkage::Internal.write(cx, &mut attrs);
+    attrs
+}
+
+pub fn alignment(cx: &Context, attr: Option<Attr>) -> Option<Align> {
+    Align::new(cx.as_int(attr?)? as u64)
+}
+
+fn declared_type(cx: &Context, symbol: &Symbol, key: &str) -> Result<Type> {
+    let Some(ty) = symbol.attrs.get(cx, key).and_then(|ty| cx.as_type(ty)) else {
+        bail!(symbol.loc, "a global needs a `{key}`")
+    };
+    Ok(ty)
+}
+
+fn describe(cx: &Context, symbol: &Symbol, mut global: Global<'_>) -> Attrs {
+    global.align = alignment(cx, symbol.attrs.get(cx, "alignment")).unwrap_or(global.align);
+    global.is_constant = symbol.attrs.has(cx, "constant");
+    global.is_externally_initialized = symbol.attrs.has(cx, "externally_initialized");
+    global.to_attrs(cx)
+}
+
+pub fn from_memref(types: &mut Types<'_>, symbol: &Symbol) -> Result<Attrs> {
+    let (cx, memref) = (types.cx, MemRef::of(types.cx, declared_type(types.cx, symbol, "type")?)?);
+    let (size, value) = (memref.bytes(types.layout)?, symbol.attrs.get(cx, "initial_value"));
+    let bytes = value.filter(|&value| value != cx.unit_attr()).map(|value| image(types, value, size)).transpose()?;
+    let base = variable(memref.space, size, types.layout.align(memref.element));
+    let mut attrs = describe(cx, symbol, Global { is_declaration: value.is_none(), bytes: bytes.as_deref(), ..base });
+    Linkage::of(cx, symbol, value.is_some()).write(cx, &mut attrs);
+    Ok(attrs)
+}
+
+pub fn from_llvm(types: &mut Types<'_>, symbol: &Symbol, initializer: &Body) -> Result<Attrs> {
+    let cx = types.cx;
+    let shape = types.shape(declared_type(cx, symbol, "global_type")?)?.clone();
+    let (mut value, mut is_zero) = (symbol.attrs.get(cx, "value"), false);
+    for op in initializer.root_ops() {
+        match initializer.opcode(op) {
+            llvm::Constant if initializer.op_count() == 2 => value = initializer.attr(op, "value"),
+            llvm::Zero if initializer.op_count() == 2 => is_zero = true,
+            llvm::Undef | llvm::Poison | llvm::Return => {}
+            _ => bail!(initializer.loc(op), "the region of a global can only return one constant"),
+        }
+    }
+    let bytes = value.map(|value| image(types, value, shape.size)).transpose()?.or(is_zero.then(Vec::new));
+    let linkage = crate::symbols::llvm_linkage(cx, symbol)?;
+    let is_declaration = linkage == Linkage::External && value.is_none() && initializer.is_declaration();
+    let space = Space(symbol.attrs.int(cx, "addr_space").unwrap_or(0) as u16 & Space::MAX.0);
+    let global = Global { is_declaration, bytes: bytes.as_deref(), ..variable(space, shape.size, shape.align) };
+    let mut attrs = describe(cx, symbol, global);
+    linkage.write(cx, &mut attrs);
+    Ok(attrs)
+}
+
+/// The initial bytes of a variable of `size` bytes. Zeros at the end may be missing.
+fn image(types: &Types<'_>, value: Attr, size: u64) -> Result<Vec<u8>> {
+    let (cx, data) = (types.cx, types.cx.attr_data(value));
+    let element = data.ty().and_then(|ty| plain(cx, cx.element_type(ty))).filter(|ty| ty.fits_word());
+    let elements = match (data, element) {
+        (AttrData::String(bytes), _) if bytes.len() as u64 == size => return Ok(bytes.to_vec()),
+        (&AttrData::Int { value, .. }, Some(_)) => &[value as u64][..],
+        (AttrData::Float { bits, .. }, Some(_)) => std::slice::from_ref(bits),
+        (AttrData::Dense { elements, .. }, Some(_)) => elements,
+        _ => &[],
+    };
+    let stride = element.map_or(1, |ty| types.layout.stride(ty)) as usize;
+    let mask = stepwell_dialects::low_mask(element.and_then(Type::scalar_bits).unwrap_or(64));
+    let bytes: Vec<u8> =
+        elements.iter().flat_map(|bits| (bits & mask).to_le_bytes().into_iter().take(stride)).collect();
+    match elements {
+        [0] => Ok(Vec::new()),
+        [_] if size.is_multiple_of(stride as u64) => Ok(bytes.repeat(size as usize / stride)),
+        [_, ..] if bytes.len() as u64 == size => Ok(bytes),
+        _ => bail!(Loc::UNKNOWN, "this initial value is not supported"),
+    }
+}
