@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+use stepwell_dialects::arith::IntPredicate;
 use stepwell_dialects::cf::{self, Cases, LoopHints};
 use stepwell_dialects::{Constants, Emit, func, ub};
-use stepwell_ir::{AttrData, Block, Body, Build, Loc, Props, Result, Value, bail, limits};
+use stepwell_ir::{AttrData, Block, Body, Build, Loc, Props, Result, Type, Value, bail, limits};
 
 use crate::Importer;
 use crate::locals::Values;
@@ -89,20 +90,27 @@ impl Importer<'_> {
     }
 
     fn switch(&mut self) -> Result<()> {
-        let flag = self.typed_operand()?;
-        let ty = self.ty(flag);
-        if !(ty.is_int() && ty.fits_word()) {
-            bail!(self.loc, "a `switch` needs an integer of at most 64 bits");
+        let written = self.typed_operand()?;
+        if !self.ty(written).is_int() {
+            bail!(self.loc, "a `switch` needs an integer");
         }
+        // The cases of a wider integer are numbered by comparisons, and the switch is on that number.
+        let is_wide = !self.ty(written).fits_word();
+        let mut flag = if is_wide { self.int(Type::I32, -1) } else { written };
         let mut targets = vec![self.cursor.expect(b',').and_then(|()| self.target())?];
-        let (mut cases, mut seen) = (Vec::new(), FxHashSet::default());
+        let (ty, mut cases, mut seen) = (self.ty(flag), Vec::new(), FxHashSet::default());
         self.cursor.expect(b'[')?;
         while !self.cursor.eat(b']') {
             let (loc, case) = (self.cursor.loc(), self.typed_operand()?);
-            match self.body.const_bits(case) {
-                Some(bits) if self.ty(case) == ty && seen.insert(bits) => cases.push(bits),
-                _ => bail!(loc, "each case must be another constant of the type that is switched on"),
+            if self.ty(case) != self.ty(written) || !self.body.const_wide(case).is_some_and(|bits| seen.insert(bits)) {
+                bail!(loc, "each case must be another constant of the type that is switched on");
             }
+            if is_wide {
+                let (matches, number) =
+                    (self.compare(IntPredicate::Eq, written, case), self.int(ty, cases.len() as i64));
+                flag = self.select(matches, number, flag);
+            }
+            cases.push(self.body.const_bits(case).unwrap_or(cases.len() as u64));
             targets.push(self.cursor.expect(b',').and_then(|()| self.target())?);
         }
         if cases.is_empty() {

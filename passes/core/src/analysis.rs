@@ -3,7 +3,15 @@
 mod fact;
 mod facts;
 mod loops;
+mod pointers;
+mod propagate;
+mod variation;
+mod writes;
 
 pub use fact::Fact;
 pub use facts::{Facts, tracked_bits};
 pub use loops::{Loop, Loops};
+pub use pointers::{Origin, Place, Pointers};
+pub use propagate::propagate;
+pub use variation::Variation;
+pub use writes::Writes;

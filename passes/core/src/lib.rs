@@ -1,10 +1,17 @@
 //! The pass manager, the analyses, and the passes that serve every target.
 
+pub mod addresses;
 pub mod analysis;
 mod backend;
 pub mod control_flow;
+mod copy;
 pub mod dead_code;
+pub mod expand;
+pub mod inline;
+pub mod legalize;
+pub mod loops;
 mod manager;
+pub mod memory;
 mod pass;
 mod pipeline_text;
 pub mod pipelines;
@@ -18,4 +25,22 @@ pub use pipeline_text::parse_pipeline;
 pub use target::{AddressForm, MemoryUse, Target};
 
 /// Every pass of this crate.
-pub static PASSES: &[Pass] = &[simplify::CANONICALIZE, simplify::CSE, dead_code::DCE];
+pub static PASSES: &[Pass] = &[
+    simplify::CANONICALIZE,
+    simplify::CSE,
+    dead_code::DCE,
+    inline::INLINE,
+    inline::SYMBOL_DCE,
+    memory::PROMOTE_ALLOCAS,
+    memory::FORWARD_MEMORY,
+    memory::MARK_READ_ONLY,
+    memory::MERGE_ACCESSES,
+    addresses::INFER_ADDRESS_SPACES,
+    addresses::LEGALIZE_PTRADD,
+    addresses::FOLD_ADDRESS_MODES,
+    loops::HOIST,
+    expand::EXPAND_TRANSFERS,
+    expand::EXPAND_CONTROL,
+    legalize::LEGALIZE_DECLARATIONS,
+    legalize::LEGALIZE,
+];

@@ -1,18 +1,52 @@
 //! The parts of a pipeline that the targets share, in the order in which they run.
 
+use crate::addresses::{FOLD_ADDRESS_MODES, INFER_ADDRESS_SPACES, LEGALIZE_PTRADD};
+use crate::expand::{EXPAND_CONTROL, EXPAND_TRANSFERS};
+use crate::inline::{INLINE, SYMBOL_DCE};
+use crate::legalize::{LEGALIZE, LEGALIZE_DECLARATIONS};
+use crate::loops::HOIST;
+use crate::memory::{FORWARD_MEMORY, MARK_READ_ONLY, MERGE_ACCESSES, PROMOTE_ALLOCAS};
+use crate::simplify::CANONICALIZE;
 use crate::{OptLevel, Pass};
 
-/// Inlines, puts variables in registers, finds address spaces and optimises.
-pub fn optimize(_level: OptLevel) -> Vec<Pass> {
-    vec![]
+fn at(level: OptLevel, unoptimized: &[Pass], optimized: &[Pass]) -> Vec<Pass> {
+    if level == OptLevel::None { unoptimized } else { optimized }.to_vec()
+}
+
+/// [`inline`], then [`simplify`].
+pub fn optimize(level: OptLevel) -> Vec<Pass> {
+    [inline(), simplify(level)].concat()
+}
+
+/// Inlines, and drops what is no longer needed.
+pub fn inline() -> Vec<Pass> {
+    vec![INLINE, SYMBOL_DCE]
+}
+
+/// Finds address spaces, puts variables in registers and optimises.
+pub fn simplify(level: OptLevel) -> Vec<Pass> {
+    at(
+        level,
+        &[INFER_ADDRESS_SPACES, EXPAND_TRANSFERS],
+        &[
+            INFER_ADDRESS_SPACES,
+            EXPAND_TRANSFERS,
+            PROMOTE_ALLOCAS,
+            CANONICALIZE,
+            PROMOTE_ALLOCAS,
+            INFER_ADDRESS_SPACES,
+            FORWARD_MEMORY,
+            MARK_READ_ONLY,
+        ],
+    )
 }
 
 /// Leaves only the types and ops that the target has.
 pub fn legalize(_level: OptLevel) -> Vec<Pass> {
-    vec![]
+    vec![EXPAND_CONTROL, LEGALIZE, LEGALIZE_DECLARATIONS]
 }
 
 /// Brings addresses into one form, merges accesses, and folds addresses into them. Selection comes next.
-pub fn addresses(_level: OptLevel) -> Vec<Pass> {
-    vec![]
+pub fn addresses(level: OptLevel) -> Vec<Pass> {
+    at(level, &[FOLD_ADDRESS_MODES], &[LEGALIZE_PTRADD, MERGE_ACCESSES, HOIST, FOLD_ADDRESS_MODES])
 }

@@ -29,6 +29,7 @@ mod compare_rules;
 mod float_rules;
 mod fold;
 mod integer_rules;
+mod narrowing;
 mod sweep;
 mod table;
 mod vectors;
@@ -317,6 +318,9 @@ impl Simplifier<'_> {
             if outcome == Rewrite::Keep {
                 outcome = (set.apply)(self, op);
             }
+        }
+        if outcome == Rewrite::Keep && self.target.is_some() && self.body.ty(first) == Type::I64 {
+            outcome = narrowing::simplify(self, op, self.facts.derive(self.body, op));
         }
         if outcome == Rewrite::Keep { integer_rules::by_hand(self, op) } else { outcome }
     }

@@ -2,9 +2,9 @@
 //!
 //! After `legalize`, a function holds only these:
 //!
-//! - **Scalars:** `i1`, `i16`, `i32`, `i64`, the four floats and pointers. `i8` is left only as the type of a load, a
-//!   store, an argument, a call's value or an intrinsic's, next to an extension or a truncation. The same holds for `i16`
-//!   on a target that cannot add it. No `i1` is loaded or stored. Block arguments are never of these storage types.
+//! - **Scalars:** `i1`, `i32`, `i64`, the four floats and pointers. `i8` and `i16` are left only as the type of a load, a
+//!   store, an argument, a call's value, an intrinsic's or a lane, next to an extension, a truncation or a bitcast.
+//!   No `i1` is loaded or stored. Block arguments are never of these storage types.
 //! - **Pairs:** two lanes of `i16`, `f16` or `bf16`. They are built, taken apart, repacked to and from `i32`, passed to
 //!   blocks and functions, and computed on where [`Target::is_legal`] says so.
 //! - **Tuples:** vectors of 32- or 64-bit lanes, which are only built, taken apart, loaded, stored, given to and taken

@@ -1,0 +1,141 @@
+//! Rewrites each pointer add so that its chain reads: base, uniform terms, a per-lane part, and one constant.
+//!
+//! The base of an add is already in that form when the sweep meets it, so each add costs the same however long the
+//! chain. Accesses that differ by a constant come to share the rest of their address, and learn its alignment.
+
+use smallvec::SmallVec;
+use stepwell_dialects::abi::{self, Passing, Signature};
+use stepwell_dialects::global::Global;
+use stepwell_dialects::memory::{Access, MemoryOp};
+use stepwell_dialects::ptr::{self, PtrAddFlags};
+use stepwell_dialects::{Emit, PointerType, Space, arith, sw};
+use stepwell_ir::entity::{EntityRef, SecondaryMap};
+use stepwell_ir::{Align, Body, Build, Cfg, Op, Result, Rewrite, Type, Value};
+
+use super::terms::Sum;
+use crate::Function;
+use crate::analysis::Variation;
+use crate::dead_code;
+use crate::simplify::{Effort, Simplifier, sweep};
+
+struct Normalizer {
+    variation: Variation,
+    uses: Vec<u32>,
+    aligns: SecondaryMap<Value, Align>,
+}
+
+pub fn run(function: &mut Function<'_>) -> Result<()> {
+    let cfg = Cfg::new(function.body, Body::ROOT);
+    let aligns = known_alignments(function);
+    let mut normalizer =
+        Normalizer { variation: Variation::of(function, &cfg), uses: function.body.use_counts(), aligns };
+    sweep(function, Effort::Simplify, |s, op| {
+        if let Some(add) = s.body.view::<ptr::PtrAdd>(op) {
+            return Ok(normalizer.pointer_add(s, add).map_or(Rewrite::Keep, Rewrite::With));
+        }
+        if let Some(MemoryOp { address, ty, access, .. }) = MemoryOp::of(s.body, op) {
+            let align = access.align_for(s.layout.store_size(ty)).max(normalizer.aligns[address].min(Align::of(64)));
+            s.body.set_props(op, Access { align: Some(align), ..access });
+        }
+        Ok(Rewrite::Keep)
+    })?;
+    dead_code::remove(function.body);
+    Ok(())
+}
+
+/// The alignments of parameters, allocations and globals.
+fn known_alignments(function: &Function<'_>) -> SecondaryMap<Value, Align> {
+    let (body, mut aligns) = (&*function.body, SecondaryMap::new());
+    for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
+        let align = match param.passing {
+            Passing::ByVal { align, .. } | Passing::ByRef { align, .. } => Some(align),
+            _ => param.pointee_align,
+        };
+        body.block_args(body.entry())[range].iter().for_each(|&arg| aligns[arg] = align.unwrap_or_default());
+    }
+    for &op in body.ops(body.entry()) {
+        let align = match body.opcode(op) {
+            sw::Alloca => body.props::<sw::Allocation>(op).align,
+            sw::AddressOf => function
+                .lookup(body.props::<sw::SymbolName>(op).name)
+                .map(|symbol| Global::of(function.cx, symbol).align),
+            sw::SpaceCast => Some(aligns[body.operand(op, 0)]),
+            _ => continue,
+        };
+        aligns[body.result(op)] = align.unwrap_or_default();
+    }
+    aligns
+}
+
+impl Normalizer {
+    fn pointer_add(&mut self, s: &mut Simplifier<'_>, add: ptr::PtrAdd) -> Option<Value> {
+        let space = s.ty(add.base).space()?;
+        let index_type = Some(s.layout.index_type(space)).filter(|&ty| ty == s.ty(add.offset) && ty.fits_word())?;
+        let Sum { terms, constant } = Sum::of(s, add.offset, &mut |op| self.should_split(s.body, op));
+        let mut terms: SmallVec<[Value; 4]> = terms.into_iter().map(|term| term.build(s, index_type)).collect();
+        terms.sort_by_key(|&term| !self.variation.is_uniform(s.body, term));
+
+        let inner =
+            s.body.defined_by::<ptr::PtrAdd>(add.base).and_then(|inner| Some((inner, s.const_int(inner.offset)?)));
+        let (mut base, earlier) = inner.map_or((add.base, 0), |(inner, constant)| (inner.base, constant));
+        // A sum that stays in an object may leave it on the way, unless every step goes forwards.
+        let is_unchanged = earlier == 0 && terms.len() + usize::from(constant != 0) == 1 || terms.is_empty();
+        let goes_forwards = earlier >= 0 && constant >= 0 && terms.iter().all(|&term| s.is_non_negative(term));
+        let inbounds = add.flags.inbounds()
+            && inner.is_none_or(|(inner, _)| inner.flags.inbounds())
+            && (is_unchanged || goes_forwards);
+        let flags = PtrAddFlags::new(inbounds, false, false);
+        for term in terms {
+            base = self.add_term(s, base, term, space, flags);
+        }
+        let constant = s.int(index_type, constant.wrapping_add(earlier));
+        Some(self.step(s, base, constant, flags))
+    }
+
+    /// An add that nothing else uses comes apart for free; one of a uniform and a per-lane value is worth a copy.
+    fn should_split(&mut self, body: &Body, op: Op) -> bool {
+        let [lhs, rhs] = [0, 1].map(|index| self.variation.is_uniform(body, body.operand(op, index)));
+        lhs != rhs
+            && body.ty(body.result(op)) == Type::I64
+            && body.opcode(op) != arith::SubI
+            && self.uses.get(body.result(op).index()) <= Some(&1)
+    }
+
+    fn step(&mut self, s: &mut Simplifier<'_>, base: Value, offset: Value, flags: PtrAddFlags) -> Value {
+        let sum = s.build_as(s.ty(base), ptr::PtrAdd { base, offset, flags });
+        self.aligns[sum] = self.aligns[sum].max(self.aligns[base].at_offset(!s.fact(offset).zeros as u64));
+        sum
+    }
+
+    /// Keeps a uniform base apart from a 32-bit index for as long as the terms allow.
+    fn add_term(
+        &mut self,
+        s: &mut Simplifier<'_>,
+        base: Value,
+        term: Value,
+        space: Space,
+        flags: PtrAddFlags,
+    ) -> Value {
+        let is_index = |s: &Simplifier<'_>, value| s.fact(value).fits_unsigned(32);
+        let indexed = s.body.defined_by::<ptr::PtrAdd>(base).filter(|inner| {
+            matches!(space, Space::GLOBAL | Space::CONSTANT)
+                && self.variation.is_uniform(s.body, inner.base)
+                && !self.variation.is_uniform(s.body, inner.offset)
+                && s.ty(inner.offset) == s.ty(term)
+                && is_index(s, inner.offset)
+        });
+        match indexed {
+            Some(inner) if self.variation.is_uniform(s.body, term) => {
+                let moved = self.step(s, inner.base, term, PtrAddFlags::default());
+                self.step(s, moved, inner.offset, PtrAddFlags::default())
+            }
+            Some(inner)
+                if is_index(s, term) && s.fact(term).plus(s.fact(inner.offset), 64, false).fits_unsigned(32) =>
+            {
+                let index = s.add(inner.offset, term);
+                self.step(s, inner.base, index, PtrAddFlags::default())
+            }
+            _ => self.step(s, base, term, flags),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Gives generic pointers the space that they are known to point into, and casts them back where one must be generic.
+//!
+//! A kernel's pointer parameters, and pointers among its arguments or in constant memory, come from the host. So they
+//! point into global memory.
+
+use stepwell_dialects::abi::{self, Passing, Signature};
+use stepwell_dialects::memory::MemoryOp;
+use stepwell_dialects::{Emit, PointerType, Space, arith, func, ptr, sw, ub};
+use stepwell_ir::entity::EntityRef;
+use stepwell_ir::{Body, Build, Builder, Cfg, Op, Result, Rewrite, Value, rewrite};
+
+use crate::Function;
+use crate::analysis::propagate;
+
+/// NVPTX's space of kernel arguments.
+const PARAMETERS: Space = Space(101);
+
+/// `None` until something is known; then the one space, or the generic one.
+type Known = Option<Space>;
+
+fn join(a: Known, b: Known) -> Known {
+    a.zip(b).map_or(a.or(b), |(a, b)| Some(if a == b { a } else { Space::GENERIC }))
+}
+
+pub fn run(function: &mut Function<'_>) -> Result<()> {
+    let is_kernel = func::is_kernel(function.cx, function.symbol);
+    let is_generic = |body: &Body, value: Value| body.ty(value).space() == Some(Space::GENERIC);
+    let (entry, body) = (function.body.entry(), &mut *function.body);
+    let has_generic_args = is_kernel && body.block_args(entry).iter().any(|&arg| is_generic(body, arg));
+    if !has_generic_args
+        && !body
+            .root_ops()
+            .any(|op| matches!(body.opcode(op), sw::SpaceCast | ptr::Load) && is_generic(body, body.result(op)))
+    {
+        return Ok(());
+    }
+    let (cfg, mut known) = (Cfg::new(body, Body::ROOT), vec![None; body.value_count()]);
+    for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
+        let is_from_host = is_kernel && matches!(param.passing, Passing::Value | Passing::Parts { .. });
+        body.block_args(entry)[range]
+            .iter()
+            .for_each(|arg| known[arg.index()] = Some(if is_from_host { Space::GLOBAL } else { Space::GENERIC }));
+    }
+    propagate(body, &cfg, &mut known, Some(Space::GENERIC), join, |known, op| {
+        for result in body.results(op).filter(|&result| is_generic(body, result)) {
+            let space_of =
+                |value: Value| if is_generic(body, value) { known[value.index()] } else { body.ty(value).space() };
+            known[result.index()] = match (body.opcode(op), body.operands(op)) {
+                (sw::SpaceCast | ptr::PtrAdd, &[source, ..]) => space_of(source),
+                (arith::Select, &[_, a, b]) => join(space_of(a), space_of(b)),
+                (ptr::Load, &[address]) if is_kernel && space_of(address) == Some(PARAMETERS) => Some(Space::GLOBAL),
+                (ptr::Load, &[address])
+                    if is_kernel
+                        && function.env.target.is_some_and(|target| target.has_scalar_unit())
+                        && space_of(address) == Some(Space::CONSTANT) =>
+                {
+                    Some(Space::GLOBAL)
+                }
+                (ub::Poison, _) => None,
+                _ => Some(Space::GENERIC),
+            };
+        }
+    });
+    let specific = (0..known.len())
+        .map(|index| known[index].filter(|&space| space != Space::GENERIC && is_generic(body, Value::new(index))));
+    let mut rewriter = Rewriter { specific: specific.collect(), narrowed: vec![None; body.value_count()] };
+    rewriter.apply(body, &cfg)
+}
+
+struct Rewriter {
+    /// By value: the space of each generic pointer that has a better one.
+    specific: Vec<Option<Space>>,
+    /// By value: the cast into that space, of the pointers that stay generic themselves.
+    narrowed: Vec<Option<Value>>,
+}
+
+impl Rewriter {
+    fn apply(&mut self, body: &mut Body, cfg: &Cfg) -> Result<()> {
+        for &block in &cfg.order()[1..] {
+            for arg in body.block_args(block).to_vec() {
+                self.specific[arg.index()].inspect(|space| body.set_type(arg, space.pointer()));
+            }
+        }
+        let mut sources = body.block_args(body.entry()).to_vec();
+        rewrite(body, |b, op| {
+            for source in sources.drain(..) {
+                self.narrowed[source.index()] =
+                    self.specific[source.index()].map(|space| b.convert(sw::SpaceCast, source, space.pointer()));
+            }
+            let result = b.body.results(op).next();
+            let own = result.and_then(|result| Some((result, self.specific[result.index()]?)));
+            match (b.body.opcode(op), own) {
+                (sw::SpaceCast, Some((result, _))) => {
+                    self.narrowed[result.index()] = Some(self.narrow(b.body.operand(op, 0)))
+                }
+                (ptr::PtrAdd | arith::Select, Some((result, space))) => {
+                    self.operands(b, op, |b, index| {
+                        Some(space).filter(|_| b.ty(b.body.operand(op, index)).is_pointer())
+                    });
+                    b.body.set_type(result, space.pointer());
+                }
+                (sw::SpaceCast, None)
+                    if self
+                        .space_of(b.body.operand(op, 0))
+                        .is_some_and(|space| Some(space) == b.ty(b.body.result(op)).space()) =>
+                {
+                    return Ok(Rewrite::With(self.narrow(b.body.operand(op, 0))));
+                }
+                _ => {
+                    sources.extend(own.map(|own| own.0));
+                    self.uses(b, op);
+                }
+            }
+            Ok(Rewrite::Keep)
+        })
+    }
+
+    fn space_of(&self, value: Value) -> Option<Space> {
+        self.specific.get(value.index()).copied().flatten()
+    }
+
+    fn narrow(&self, value: Value) -> Value {
+        self.narrowed.get(value.index()).copied().flatten().unwrap_or(value)
+    }
+
+    fn uses(&self, b: &mut Builder<'_>, op: Op) {
+        if b.body.successors(op).is_empty() && b.body.operands(op).iter().all(|&value| self.space_of(value).is_none()) {
+            return;
+        }
+        let own = b.body.own_operands(op).len();
+        let args: Vec<Value> =
+            b.body.successors(op).iter().flat_map(|successor| b.body.block_args(successor.block)).copied().collect();
+        let address = MemoryOp::of(b.body, op).map(|access| access.address_index);
+        let is_transfer = matches!(b.body.opcode(op), sw::MemCopy | sw::MemMove | sw::MemSet);
+        self.operands(b, op, |b, index| match index.checked_sub(own) {
+            Some(arg) => self.space_of(args[arg]),
+            None => self.space_of(b.body.operand(op, index)).filter(|_| is_transfer || address == Some(index)),
+        });
+    }
+
+    /// Gives each operand the space that `wanted` names for it, or else makes it generic again.
+    fn operands(&self, b: &mut Builder<'_>, op: Op, wanted: impl Fn(&Builder<'_>, usize) -> Option<Space>) {
+        for index in 0..b.body.operands(op).len() {
+            let value = b.body.operand(op, index);
+            b.body.operands_mut(op)[index] = match (wanted(b, index), self.space_of(value)) {
+                (Some(space), _) => b.convert(sw::SpaceCast, self.narrow(value), space.pointer()),
+                (None, Some(_)) if b.ty(value).space() != Some(Space::GENERIC) => {
+                    b.convert(sw::SpaceCast, value, Space::GENERIC.pointer())
+                }
+                _ => value,
+            };
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Expands the ops that need blocks of their own. What it builds may have any type, as `legalize` comes after it.
+
+mod atomics;
+mod long_division;
+mod switches;
+mod transfers;
+
+use stepwell_dialects::{Emit, arith, cf, sw};
+use stepwell_ir::{Block, Body, Build, Builder, Op, Result, Rewrite, Type, Value, rewrite};
+
+use crate::{Function, Pass};
+
+/// Expands block copies.
+pub static EXPAND_TRANSFERS: Pass =
+    Pass::function("expand-transfers", "Turn memcpy, memmove and memset into loads and stores", |function| {
+        let (target, layout) = (function.env.require_target()?, function.layout);
+        expand_where(
+            function,
+            |body, op| matches!(body.opcode(op), sw::MemCopy | sw::MemMove | sw::MemSet),
+            |b, op| transfers::expand(b, op, target, layout),
+        )
+    });
+
+/// Expands switches, atomics and long divisions.
+pub static EXPAND_CONTROL: Pass = Pass::function(
+    "expand-control",
+    "Turn switches, the atomics that the target lacks and long divisions into branches",
+    |function| {
+        let (target, layout) = (function.env.require_target()?, function.layout);
+        let is_candidate = |body: &Body, op| match body.opcode(op) {
+            cf::Switch | sw::AtomicRmw | sw::CompareExchange | arith::RemF => true,
+            arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI => {
+                body.ty(body.result(op)).element().int_bits() > Some(64)
+            }
+            _ => false,
+        };
+        expand_where(function, is_candidate, |b, op| match b.body.opcode(op) {
+            cf::Switch => Ok(switches::expand(b, op)),
+            sw::AtomicRmw | sw::CompareExchange => atomics::expand(b, op, target, layout),
+            _ => Ok(long_division::expand(b, op)),
+        })
+    },
+);
+
+fn expand_where(
+    function: &mut Function<'_>,
+    is_candidate: impl Fn(&Body, Op) -> bool,
+    expand: impl Fn(&mut Builder<'_>, Op) -> Result<Rewrite>,
+) -> Result<()> {
+    if !function.body.root_ops().any(|op| is_candidate(function.body, op)) {
+        return Ok(());
+    }
+    rewrite(function.body, |b, op| if is_candidate(b.body, op) { expand(b, op) } else { Ok(Rewrite::Keep) })
+}
+
+fn new_block(b: &mut Builder<'_>, types: &[Type]) -> Block {
+    b.body.add_block(Body::ROOT, types)
+}
+
+/// Builds a loop that runs at least once. `step` gives the next state and whether to go on; the last state is returned.
+fn repeat<const N: usize>(
+    b: &mut Builder<'_>,
+    first: [Value; N],
+    step: impl FnOnce(&mut Builder<'_>, [Value; N]) -> ([Value; N], Value),
+) -> [Value; N] {
+    let header = new_block(b, &first.map(|value| b.ty(value)));
+    b.jump(header, &first);
+    b.block = header;
+    let (next, goes_on) = step(b, std::array::from_fn(|index| b.body.block_args(header)[index]));
+    let exit = new_block(b, &[]);
+    b.branch_if(goes_on, (header, &next), (exit, &[]));
+    b.block = exit;
+    next
+}
+
+/// Builds code that runs only if `condition` holds.
+fn when(b: &mut Builder<'_>, condition: Value, build: impl FnOnce(&mut Builder<'_>)) {
+    let (inside, after) = (new_block(b, &[]), new_block(b, &[]));
+    b.branch_if(condition, (inside, &[]), (after, &[]));
+    b.block = inside;
+    build(b);
+    b.jump(after, &[]);
+    b.block = after;
+}

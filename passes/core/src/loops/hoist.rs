@@ -1,0 +1,105 @@
+//! Moves each op out of all the loops that its operands do not change in.
+//!
+//! A load moves out of one loop, if every round runs it and the loop cannot write what it reads.
+
+use stepwell_dialects::memory::MemoryOp;
+use stepwell_dialects::{Emit, ptr};
+use stepwell_ir::entity::{EntityRef, SecondaryMap};
+use stepwell_ir::{Block, Body, Builder, Cfg, Dominators, Op, Result, Traits, Value};
+
+use crate::Function;
+use crate::analysis::{Loop, Loops, Pointers, Writes};
+
+pub fn run(function: &mut Function<'_>) -> Result<()> {
+    if function.body.blocks(Body::ROOT).len() < 2 || function.body.has_nested_regions() {
+        return Ok(());
+    }
+    let cfg = Cfg::new(function.body, Body::ROOT);
+    let dominators = Dominators::new(&cfg);
+    let loops = Loops::new(&cfg, &dominators);
+    if loops.is_empty() {
+        return Ok(());
+    }
+    let pointers = Pointers::of(function, &cfg);
+    let writes = writes_by_loop(function, &cfg, &loops, &pointers);
+    // The place in the order of each value's definition. An op that leaves a loop counts as just before its header.
+    let mut positions = SecondaryMap::<Value, u32>::with_capacity(function.body.value_count());
+    let mut hoisted: Vec<Vec<Op>> = vec![Vec::new(); loops.iter().len()];
+    // The loops around the block, outermost first, each with twice the place of its header.
+    let mut around: Vec<(Loop, u32)> = Vec::new();
+    for (position, &block) in (0..).step_by(2).zip(loops.order()) {
+        while around.pop_if(|last| !loops.contains(&cfg, last.0, block)).is_some() {}
+        around.extend(loops.headed_by(&cfg, block).map(|this| (this, position)));
+        function.body.block_args(block).iter().for_each(|&arg| positions[arg] = position);
+        let mut ops = std::mem::take(function.body.ops_mut(block));
+        let (body, mut has_passed_effect) = (&*function.body, false);
+        ops.retain(|&op| {
+            let (traits, last_operand) =
+                (body.traits(op), body.operands(op).iter().map(|&operand| positions[operand]).max().unwrap_or(0));
+            let runs_first = |&&(this, start): &&(Loop, u32)| {
+                last_operand < start && loops.header(this) == block && !has_passed_effect
+            };
+            let left = match MemoryOp::of(body, op)
+                .filter(|access| body.opcode(op) == ptr::Load && access.access.is_plain())
+            {
+                Some(access) => around.last().filter(runs_first).filter(|(this, _)| {
+                    let writes = &writes[this.index()];
+                    access.access.invariant
+                        || !writes.synchronises && !writes.may_touch(&pointers.place(function, &access), body)
+                }),
+                None if traits.is_speculatable() => {
+                    around.get(around.partition_point(|&(_, start)| start <= last_operand))
+                }
+                None if traits & (Traits::PURE | Traits::CONVERGENT) == Traits::PURE => {
+                    around.last().filter(runs_first)
+                }
+                None => None,
+            };
+            has_passed_effect |= traits.may_write() && !traits.contains(Traits::ARGUMENT_MEMORY);
+            body.results(op).for_each(|result| positions[result] = left.map_or(position, |(_, start)| start - 1));
+            left.inspect(|(this, _)| hoisted[this.index()].push(op)).is_none()
+        });
+        *function.body.ops_mut(block) = ops;
+    }
+    for (this, ops) in loops.iter().zip(hoisted).filter(|(_, ops)| !ops.is_empty()) {
+        let before = preheader(function.body, &cfg, &loops, this);
+        let end = function.body.ops(before).len() - 1;
+        function.body.ops_mut(before).splice(end..end, ops);
+    }
+    let order = Cfg::reverse_postorder(function.body, Body::ROOT);
+    Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
+    *function.body.blocks_mut(Body::ROOT) = order;
+    Ok(())
+}
+
+fn writes_by_loop(function: &Function<'_>, cfg: &Cfg, loops: &Loops, pointers: &Pointers) -> Vec<Writes> {
+    let mut writes = vec![Writes::default(); loops.iter().len()];
+    for (&block, this) in cfg.order().iter().filter_map(|block| Some((block, loops.of(cfg, *block)?))) {
+        function.body.ops(block).iter().for_each(|&op| writes[this.index()].add(function, pointers, op));
+    }
+    for (this, parent) in loops.iter().filter_map(|this| Some((this, loops.parent(this)?))) {
+        let inner = writes[this.index()].clone();
+        writes[parent.index()].extend(&inner);
+    }
+    writes
+}
+
+/// A block that runs exactly when the loop is entered, and ends in a jump to its header.
+pub(super) fn preheader(body: &mut Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Block {
+    let header = loops.header(this);
+    let entries: Vec<_> =
+        cfg.predecessors(header).iter().filter(|edge| !loops.contains(cfg, this, edge.from)).collect();
+    if let [only] = entries[..]
+        && body.block_successors(only.from).len() == 1
+    {
+        return only.from;
+    }
+    let types: Vec<_> = body.block_args(header).iter().map(|&arg| body.ty(arg)).collect();
+    let block = body.add_block(Body::ROOT, &types);
+    let args = body.block_args(block).to_vec();
+    Builder { loc: body.loc(body.terminator(header)), body, block }.jump(header, &args);
+    entries
+        .into_iter()
+        .for_each(|edge| body.set_successor_block(body.terminator(edge.from), edge.index as usize, block));
+    block
+}

@@ -1,0 +1,95 @@
+//! Replaces a load by the value that was last stored to or loaded from its place, or that a constant has there.
+//!
+//! What is known goes from a block to those that only it leads to. The place and the type must both be the same.
+
+use stepwell_dialects::global::{Global, Linkage};
+use stepwell_dialects::memory::MemoryOp;
+use stepwell_dialects::{Emit, PointerType, ptr, sw};
+use stepwell_ir::{Body, Builder, Cfg, Op, Result, Type, Value};
+
+use crate::Function;
+use crate::analysis::{Place, Pointers};
+
+/// How many places are remembered, so that a store costs no more than this to check.
+const REMEMBERED: usize = 24;
+
+type Known = Vec<(Place, Value)>;
+
+pub fn run(function: &mut Function<'_>) -> Result<()> {
+    let cfg = Cfg::new(function.body, Body::ROOT);
+    Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
+    let (pointers, mut at_ends) = (Pointers::of(function, &cfg), Vec::<Known>::with_capacity(cfg.order().len()));
+    for &block in cfg.order() {
+        let mut known =
+            if let [only] = cfg.predecessors(block) { at_ends[cfg.number(only.from)].clone() } else { Known::new() };
+        let room = Vec::with_capacity(function.body.ops(block).len());
+        for op in std::mem::replace(function.body.ops_mut(block), room) {
+            function.body.resolve_operands(op);
+            match visit(function, &pointers, &mut known, block, op) {
+                Some(value) => function.body.replace_value(function.body.result(op), value),
+                None => function.body.ops_mut(block).push(op),
+            }
+        }
+        at_ends.push(known);
+    }
+    Ok(())
+}
+
+fn visit(
+    function: &mut Function<'_>,
+    pointers: &Pointers,
+    known: &mut Known,
+    block: stepwell_ir::Block,
+    op: Op,
+) -> Option<Value> {
+    let body = &*function.body;
+    let Some(access) = MemoryOp::of(body, op).filter(|access| access.access.is_plain()) else {
+        if !known.is_empty() && body.traits(op).may_write() {
+            known.clear();
+        }
+        return None;
+    };
+    let place = pointers.place(function, &access);
+    let value = if body.opcode(op) == ptr::Store {
+        known.retain(|(other, _)| !other.may_overlap(&place, body));
+        body.operand(op, 0)
+    } else if let Some(found) = known
+        .iter()
+        .find(|(other, value)| (other.base, other.offset, body.ty(*value)) == (place.base, place.offset, access.ty))
+    {
+        return Some(found.1);
+    } else if let Some(bytes) = constant_bytes(function, &place).filter(|_| is_whole_bytes(access.ty)) {
+        return Some(constant(&mut Builder { loc: body.loc(op), body: function.body, block }, &bytes, access.ty));
+    } else {
+        body.result(op)
+    };
+    if known.len() == REMEMBERED {
+        known.drain(..REMEMBERED / 3);
+    }
+    known.push((place, value));
+    None
+}
+
+fn is_whole_bytes(ty: Type) -> bool {
+    !ty.element().is_pointer()
+        && ty.element().fits_word()
+        && ty.element().scalar_bits().is_some_and(|bits| bits % 8 == 0)
+}
+
+fn constant_bytes(function: &Function<'_>, place: &Place) -> Option<Vec<u8>> {
+    let symbol = function.lookup(function.body.defined_by::<sw::AddressOf>(place.base)?.symbol.name)?;
+    let global = Some(symbol)
+        .filter(|symbol| symbol.attrs.has(function.cx, "constant") && !symbol.attrs.has(function.cx, "relocations"))?;
+    let global = Some(Global::of(function.cx, global))
+        .filter(|global| !global.is_externally_initialized && Linkage::of(function.cx, symbol, true).is_exact())?;
+    let (bytes, start) =
+        (global.bytes?, u64::try_from(place.offset).ok().filter(|start| start + place.bytes <= global.size)?);
+    Some((start..start + place.bytes).map(|index| bytes.get(index as usize).copied().unwrap_or(0)).collect())
+}
+
+fn constant(b: &mut Builder<'_>, bytes: &[u8], ty: Type) -> Value {
+    let lane =
+        |bytes: &[u8]| b.bits(ty.element(), bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+    let lanes: Vec<Value> = bytes.chunks(bytes.len() / ty.lanes().unwrap_or(1) as usize).map(lane).collect();
+    if ty.is_vector() { b.vector(&lanes) } else { lanes[0] }
+}
