@@ -49,15 +49,15 @@ instructions! {
     reg Pseudo(0) () <- () [CONSTANT];
     /// A word of unspecified contents.
     undef Pseudo(0) () <- ();
-    /// The words that a function starts with, in the registers that `result_regs` lists.
+    /// The words that a function starts with, in the registers that `result_groups` gives.
     entry Pseudo(0) () <- () [EFFECT];
     /// The address of a symbol, computed from the program counter.
     address_of Pseudo(0) (S(2)) <- () [SCC] { SymbolRef };
-    /// Calls the address in its first two words. `operand_regs` and `result_regs` say where the other words go.
+    /// Calls the address in its first two words. `operand_groups` and `result_groups` say where the other words go.
     call Pseudo(0) () <- () [EFFECT | SCC];
-    /// Returns to the address in its first two words. `operand_regs` says where the other words go.
+    /// Returns to the address in its first two words. `operand_groups` says where the other words go.
     ret Pseudo(0) () <- () [END];
-    /// Assembly text. `operand_words` and `result_words` say how its words group.
+    /// Assembly text. `operand_groups` and `result_groups` say how its words group.
     inline_asm Pseudo(0) () <- () [EFFECT | SCC] { Assembly };
     /// The scheduler moves nothing across it.
     sched_barrier Pseudo(0) () <- () [EFFECT];
@@ -789,6 +789,12 @@ instructions! {
     ds_read_b96 Ds(0xfe) (V(3)) <- (V(1)) [LOAD];
     ds_read_b128 Ds(0xff) (V(4)) <- (V(1)) [LOAD];
 
+    /// `buffer_load_ubyte` with `lds`.
+    buffer_load_lds_ubyte Mubuf(0x10) () <- (V(2), S(4), B32, M0) [LOAD | TO_LDS];
+    /// `buffer_load_ushort` with `lds`.
+    buffer_load_lds_ushort Mubuf(0x12) () <- (V(2), S(4), B32, M0) [LOAD | TO_LDS];
+    /// `buffer_load_dword` with `lds`.
+    buffer_load_lds_dword Mubuf(0x14) () <- (V(2), S(4), B32, M0) [LOAD | TO_LDS];
     buffer_load_format_x Mubuf(0x0) (V(1)) <- (V(2), S(4), B32) [LOAD];
     buffer_load_format_xy Mubuf(0x1) (V(2)) <- (V(2), S(4), B32) [LOAD];
     buffer_load_format_xyz Mubuf(0x2) (V(3)) <- (V(2), S(4), B32) [LOAD];

@@ -3,15 +3,19 @@
 mod fact;
 mod facts;
 mod loops;
+mod nesting;
 mod pointers;
 mod propagate;
+mod uniformity;
 mod variation;
 mod writes;
 
 pub use fact::Fact;
 pub use facts::{Facts, tracked_bits};
 pub use loops::{Loop, Loops};
+pub use nesting::Nesting;
 pub use pointers::{Origin, Place, Pointers};
 pub use propagate::propagate;
+pub use uniformity::Uniformity;
 pub use variation::Variation;
 pub use writes::Writes;

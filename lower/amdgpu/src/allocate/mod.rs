@@ -1,0 +1,275 @@
+//! Register allocation, for one bank at a time, in one walk over the blocks in their order.
+//!
+//! Vector and accumulation registers are allocated before masks are inserted, when the graph is what each lane
+//! follows. Scalar registers are allocated afterwards, when it is what the wave follows. Every value is one word, and
+//! a tuple is words that an op wants side by side; as in Mesa's NAK, they are born next to their siblings where that
+//! is possible, and copied together where it is not. When registers run out, the word that is needed last goes to a
+//! spill slot, or is dropped if it is a constant. Edges get parallel copies.
+//!
+//! Afterwards each result has its register as its type, and each operand is a `reg` constant.
+
+pub(crate) mod check;
+mod choose;
+mod copies;
+mod edges;
+mod lanes;
+mod operands;
+pub(crate) mod set;
+mod spills;
+mod survey;
+
+use stepwell_dialect_amdgpu::{Bank, Features, Reg};
+use stepwell_ir::entity::EntityRef;
+use stepwell_ir::{Body, Loc, Op, Result, Value, bail};
+use stepwell_passes::Function;
+use stepwell_passes::analysis::Nesting;
+
+use self::copies::{Move, Place};
+pub(crate) use self::lanes::{lane_access, lane_of};
+use self::set::RegSet;
+use self::spills::Spills;
+use self::survey::{NOWHERE, Survey, Word};
+use crate::Processor;
+use crate::function::{Budget, FRAME_POINTER, Record, SPARE_PAIR, STACK_POINTER, is_callee_saved};
+use crate::liveness::Liveness;
+use crate::machine::{Maker, require_machine_code};
+
+/// The scalar registers that have a number.
+const SCALARS: usize = 102;
+
+struct Allocator<'a> {
+    cpu: &'a Processor,
+    body: &'a mut Body,
+    nesting: &'a Nesting,
+    liveness: &'a Liveness<'a>,
+    bank: Bank,
+    survey: Survey,
+    maker: Maker,
+
+    /// The registers that may be handed out, and one more for copies.
+    usable: RegSet,
+    spare: usize,
+    /// The registers that a callee keeps, and whether this function must keep them too.
+    saved: RegSet,
+    keeps_saved: bool,
+    /// Above this, registers cost occupancy.
+    target: usize,
+    /// One more than the highest register so far.
+    count: usize,
+
+    holders: [Option<Value>; 256],
+    free: RegSet,
+    /// Free registers that are kept for the siblings of a tuple.
+    reserved: RegSet,
+    /// Registers that would cost a wait state if they were written now, and the op number until which they would.
+    delayed: (RegSet, u32),
+    /// The registers that the current run of loads reads, and the number of its last op.
+    clause: (RegSet, u32),
+
+    position: usize,
+    /// The number of the current op, the registers that it needs as they are, and the copies that come before it.
+    now: u32,
+    locked: RegSet,
+    moves: Vec<Move>,
+    /// The words that those copies move, with where each was.
+    origins: Vec<(Value, Place)>,
+    out: Vec<Op>,
+    edges: edges::Edges,
+    spills: Spills,
+}
+
+/// Allocates the accumulation registers, and then the vector registers.
+pub(crate) fn vectors(function: &mut Function<'_>) -> Result<()> {
+    require_machine_code(function.body, function.symbol.loc)?;
+    let (cpu, mut record) = (function.env.target_as::<Processor>()?, Record::of(function.cx, function.symbol));
+    let (budget, nesting) =
+        (Budget::of(cpu, function.cx, function.symbol, &record), Nesting::of_arranged(function.body));
+    let is_kernel = stepwell_dialects::func::is_kernel(function.cx, function.symbol);
+    let lane_words = lanes::most_spilled_scalars(function.body, &nesting, &record, is_kernel);
+    let body = &*function.body;
+    let concerns_accumulators = |op| {
+        body.opcode(op) == stepwell_dialect_amdgpu::isa::inline_asm
+            || body.results(op).next().is_some_and(|result| body.ty(result) == Bank::Accumulator.ty())
+    };
+    if cpu.has(Features::MFMA) && body.root_ops().any(concerns_accumulators) {
+        let limit = (budget.most as usize / 2).min(256);
+        // A function that has all 512 registers may fill this bank, and then copies go through its last register.
+        let usable = RegSet::range(0..if limit == 256 { limit } else { limit - 1 });
+        record.accumulators = allocate(function, &nesting, &mut record, Bank::Accumulator, usable, limit - 1, budget)?;
+    }
+    let limit = (budget.most.saturating_sub(record.accumulators) as usize / 4 * 4).clamp(32, 256);
+    let spare = lanes::first_reserved(limit, lane_words, &record).max(limit / 2) - 1;
+    record.vectors = allocate(function, &nesting, &mut record, Bank::Vector, RegSet::range(0..spare), spare, budget)?;
+    Record::update(function.cx, function.symbol, |old| *old = record);
+    Ok(())
+}
+
+/// Allocates the scalar registers.
+pub(crate) fn scalars(function: &mut Function<'_>) -> Result<()> {
+    require_machine_code(function.body, function.symbol.loc)?;
+    let (cpu, mut record) = (function.env.target_as::<Processor>()?, Record::of(function.cx, function.symbol));
+    let (budget, nesting) =
+        (Budget::of(cpu, function.cx, function.symbol, &record), Nesting::of_arranged(function.body));
+    let costs_waves = cpu.waves_for_scalars(SCALARS as u32 + cpu.extra_scalars)
+        < cpu.waves_for_vectors(record.vector_total().max(budget.free));
+    let mut usable = RegSet::range(0..if costs_waves { SPARE_PAIR.number() } else { SCALARS })
+        | RegSet::range(Reg::VCC.number()..Reg::VCC.number() + 2);
+    let has_stack = record.moves_stack() || !stepwell_dialects::func::is_kernel(function.cx, function.symbol);
+    let stack = [STACK_POINTER, FRAME_POINTER].into_iter().filter(|_| has_stack);
+    stack.chain([SPARE_PAIR, SPARE_PAIR.plus(1)]).for_each(|reg| usable.remove(reg.number()));
+    record.first_lanes = record.vectors;
+    allocate(function, &nesting, &mut record, Bank::Scalar, usable, SPARE_PAIR.number(), budget)?;
+    Record::update(function.cx, function.symbol, |old| *old = record);
+    Ok(())
+}
+
+/// Returns one more than the highest register that it used.
+fn allocate(
+    function: &mut Function<'_>,
+    nesting: &Nesting,
+    record: &mut Record,
+    bank: Bank,
+    usable: RegSet,
+    spare: usize,
+    budget: Budget,
+) -> Result<u32> {
+    let (cpu, is_kernel) =
+        (function.env.target_as::<Processor>()?, stepwell_dialects::func::is_kernel(function.cx, function.symbol));
+    let before = cpu.checks_allocation.then(|| function.body.clone());
+    let liveness = Liveness::new(function.body, nesting, |ty| ty == bank.ty());
+    let survey = Survey::new(function.body, nesting, &liveness, bank);
+    let peak = survey.peaks.iter().copied().max().unwrap_or(0);
+    let target = match bank {
+        Bank::Scalar => SPARE_PAIR.number(),
+        Bank::Vector => budget.tier(cpu, peak + record.accumulators).saturating_sub(record.accumulators) as usize,
+        Bank::Accumulator => peak as usize,
+    };
+    let has_convention = !is_kernel || record.has_calls != 0;
+    let mut allocator = Allocator {
+        cpu,
+        edges: edges::Edges::new(function.body, nesting),
+        body: function.body,
+        nesting,
+        liveness: &liveness,
+        bank,
+        survey,
+        maker: Maker::new(),
+        usable,
+        spare,
+        saved: (0..256).take_while(|_| has_convention).filter(|&number| is_callee_saved(bank.reg(number))).collect(),
+        keeps_saved: !is_kernel,
+        target,
+        count: 0,
+        holders: [None; 256],
+        free: usable,
+        reserved: RegSet::EMPTY,
+        delayed: Default::default(),
+        clause: Default::default(),
+        position: 0,
+        now: 0,
+        locked: RegSet::EMPTY,
+        moves: Vec::new(),
+        origins: Vec::new(),
+        out: Vec::new(),
+        spills: Spills::default(),
+    };
+    for position in 1..nesting.order().len() {
+        allocator.block(position).map_err(|error| error.or_at(function.symbol.loc))?;
+    }
+    allocator.drop_block_arguments();
+    allocator.place_spills(record, is_kernel, budget).map_err(|error| error.or_at(function.symbol.loc))?;
+    let count = allocator.count as u32;
+    if let Some(before) = before {
+        check::check(&before, function.body, bank).map_err(|error| error.or_at(function.symbol.loc))?;
+    }
+    Ok(count)
+}
+
+impl Allocator<'_> {
+    fn block(&mut self, position: usize) -> Result<()> {
+        let block = self.nesting.order()[position];
+        (self.position, self.now, self.locked) = (position, self.survey.starts[position], RegSet::EMPTY);
+        self.mark_deaths();
+        self.enter_block();
+        let ops = std::mem::take(self.body.ops_mut(block));
+        self.out = Vec::with_capacity(ops.len());
+        for op in ops {
+            self.now += 1;
+            if self.survey.concerned.pop_if(|number| *number == self.now).is_some() {
+                self.maker.loc = self.body.loc(op);
+                self.mark_deaths();
+                self.op(op)?;
+            }
+            self.out.push(op);
+        }
+        *self.body.ops_mut(block) = std::mem::take(&mut self.out);
+        self.leave_block();
+        Ok(())
+    }
+
+    #[inline]
+    fn mark_deaths(&mut self) {
+        while let Some((number, value)) = self.survey.deaths.pop_if(|death| death.0 == self.now) {
+            self.survey.words[value.index()].mark = number;
+        }
+    }
+
+    #[inline]
+    fn word(&self, value: Value) -> &Word {
+        &self.survey.words[value.index()]
+    }
+
+    #[inline]
+    fn word_mut(&mut self, value: Value) -> &mut Word {
+        &mut self.survey.words[value.index()]
+    }
+
+    #[inline]
+    fn is_mine(&self, value: Value) -> bool {
+        self.survey.words.get(value.index()).is_some_and(|word| word.is_mine)
+    }
+
+    /// Whether nothing after the current op needs a word.
+    #[inline]
+    fn dies(&self, value: Value) -> bool {
+        self.word(value).mark == self.now
+    }
+
+    #[inline]
+    fn reg_of(&self, value: Value) -> Option<usize> {
+        Some(self.word(value).reg).filter(|&reg| reg != NOWHERE).map(usize::from)
+    }
+
+    #[inline]
+    fn occupy(&mut self, value: Value, number: usize) {
+        let word = self.word_mut(value);
+        (word.reg, word.last_reg) = (number as u16, number as u16);
+        self.holders[number] = Some(value);
+        self.free.remove(number);
+        self.count = self.count.max(number + 1);
+    }
+
+    #[inline]
+    fn release(&mut self, value: Value) {
+        if let Some(number) = self.reg_of(value) {
+            (self.word_mut(value).reg, self.holders[number]) = (NOWHERE, None);
+            if self.usable.contains(number) {
+                self.free.insert(number);
+            }
+        }
+    }
+
+    /// The words in registers, with their registers.
+    fn residents(&self) -> impl Iterator<Item = (Value, usize)> {
+        self.holders[..self.count].iter().enumerate().filter_map(|(number, holder)| Some(((*holder)?, number)))
+    }
+
+    #[cold]
+    fn out_of_registers<T>(&self) -> Result<T> {
+        bail!(
+            Loc::UNKNOWN,
+            "an instruction needs more `{}` registers at once than the function may have",
+            self.bank.letter()
+        )
+    }
+}

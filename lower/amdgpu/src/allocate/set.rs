@@ -1,0 +1,110 @@
+//! Sets of the registers of one bank.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign, Not, Range};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
+pub(crate) struct RegSet([u64; 4]);
+
+impl RegSet {
+    pub const EMPTY: Self = Self([0; 4]);
+
+    #[inline]
+    pub fn range(range: Range<usize>) -> Self {
+        let below = |end: usize, word: usize| !u64::MAX.unbounded_shl(end.saturating_sub(64 * word) as u32);
+        Self(std::array::from_fn(|word| below(range.end, word) & !below(range.start, word)))
+    }
+
+    #[inline]
+    pub fn contains(&self, number: usize) -> bool {
+        self.0.get(number / 64).is_some_and(|word| word >> (number % 64) & 1 != 0)
+    }
+
+    #[inline]
+    pub fn contains_all(&self, mut range: Range<usize>) -> bool {
+        range.all(|number| self.contains(number))
+    }
+
+    #[inline]
+    pub fn insert(&mut self, number: usize) {
+        self.0[number / 64] |= 1 << (number % 64);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, number: usize) {
+        self.0[number / 64] &= !(1 << (number % 64));
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<usize> {
+        self.0.iter().position(|&word| word != 0).map(|word| 64 * word + self.0[word].trailing_zeros() as usize)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    #[inline]
+    pub fn iter(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || self.first().inspect(|&number| self.remove(number)))
+    }
+
+    /// The registers whose partner in an aligned pair is not in the set.
+    #[inline]
+    pub fn singles(self) -> Self {
+        const EVEN: u64 = 0x5555_5555_5555_5555;
+        Self(self.0.map(|word| word & !((word & EVEN) << 1 | word >> 1 & EVEN)))
+    }
+
+    /// The lowest multiple of `align`, which is 1, 2 or 4, from which `len` registers are in the set.
+    #[inline]
+    pub fn window(self, len: usize, align: usize) -> Option<usize> {
+        let (mut starts, mut covered) = (self.0, 1);
+        while covered < len {
+            let step = covered.min(len - covered);
+            starts = std::array::from_fn(|word| {
+                starts[word] & (starts[word] >> step | starts.get(word + 1).map_or(0, |next| next << (64 - step)))
+            });
+            covered += step;
+        }
+        Self(starts.map(|word| word & (u64::MAX / ((1 << align) - 1)))).first()
+    }
+}
+
+impl FromIterator<usize> for RegSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(numbers: I) -> Self {
+        let mut set = Self::EMPTY;
+        numbers.into_iter().for_each(|number| set.insert(number));
+        set
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = Self;
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = Self;
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl BitOrAssign for RegSet {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl Not for RegSet {
+    type Output = Self;
+    #[inline]
+    fn not(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}

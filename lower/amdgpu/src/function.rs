@@ -1,0 +1,242 @@
+//! What the passes record of a function among its attributes, and what its attributes ask of them.
+
+use stepwell_dialect_amdgpu::{Bank, Reg};
+use stepwell_dialects::DataLayout;
+use stepwell_dialects::abi::{self, ParamFlags, Passing, Signature};
+use stepwell_dialects::func::{self, LaunchBounds};
+use stepwell_dialects::global::{DSO_LOCAL, Linkage, Visibility};
+use stepwell_ir::{Align, Context, Symbol};
+
+use crate::Processor;
+
+/// The stack pointer of the calling convention.
+pub(crate) const STACK_POINTER: Reg = Bank::Scalar.reg(32);
+/// The frame pointer of the calling convention.
+pub(crate) const FRAME_POINTER: Reg = Bank::Scalar.reg(33);
+/// Two scalar registers that are never allocated, and that a callee may change. Copies and long branches use them.
+pub(crate) const SPARE_PAIR: Reg = Bank::Scalar.reg(92);
+/// The alignment of the stack pointer.
+pub(crate) const STACK_ALIGN: u32 = 16;
+
+/// Where a call leaves the address to come back to.
+pub(crate) const RETURN_ADDRESS: Reg = Bank::Scalar.reg(30);
+/// The most bytes of a stack frame.
+pub(crate) const FRAME_BYTES: u32 = 1 << 17;
+
+/// Whether a reference to a symbol always means the definition in this code object.
+pub(crate) fn binds_locally(cx: &Context, symbol: &Symbol) -> bool {
+    symbol.attrs.has(cx, DSO_LOCAL)
+        || Visibility::of(cx, symbol) != Visibility::Default
+        || Linkage::of(cx, symbol, false) == Linkage::Internal
+}
+
+/// The key of the address of an LDS variable.
+pub(crate) const LDS_OFFSET: &str = "amdgpu.lds_offset";
+
+/// Whether a callee must leave a register as it found it.
+pub(crate) fn is_callee_saved(reg: Reg) -> bool {
+    let number = reg.number();
+    match reg.bank() {
+        Some(Bank::Scalar) => matches!(number, 32..40 | 48..56 | 64..72 | 80..88 | 96..106),
+        Some(Bank::Vector) => number >= 40 && number & 8 != 0,
+        _ => number >= 32,
+    }
+}
+
+bitflags::bitflags! {
+    /// What a function, or any that it calls, needs from the launch.
+    #[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
+    pub(crate) struct Inputs: u32 {
+        const DISPATCH_PTR = 1 << 0;
+        const QUEUE_PTR = 1 << 1;
+        /// For a kernel, the address of all its arguments; for another function, of the hidden ones.
+        const ARGUMENTS = 1 << 2;
+        const DISPATCH_ID = 1 << 3;
+        const GROUP_X = 1 << 4;
+        const GROUP_Y = 1 << 5;
+        const GROUP_Z = 1 << 6;
+        const ITEM_X = 1 << 7;
+        const ITEM_Y = 1 << 8;
+        const ITEM_Z = 1 << 9;
+        const HIDDEN_ARGUMENTS = 1 << 10;
+    }
+}
+
+impl Inputs {
+    /// The inputs in pairs of scalar registers, in their order.
+    pub const PAIRS: [Self; 4] = [Self::DISPATCH_PTR, Self::QUEUE_PTR, Self::ARGUMENTS, Self::DISPATCH_ID];
+    pub const GROUPS: [Self; 3] = [Self::GROUP_X, Self::GROUP_Y, Self::GROUP_Z];
+    pub const ITEMS: Self = Self::ITEM_X.union(Self::ITEM_Y).union(Self::ITEM_Z);
+
+    /// The last axis whose work-item id is needed.
+    pub fn last_item_axis(self) -> u32 {
+        if self.contains(Self::ITEM_Z) { 2 } else { self.contains(Self::ITEM_Y).into() }
+    }
+}
+
+macro_rules! records {
+    ($($(#[$doc:meta])* $name:ident $key:literal),* $(,)?) => {
+        /// The numbers that passes hand on. Each is an integer attribute, absent if zero.
+        #[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
+        pub(crate) struct Record { $($(#[$doc])* pub $name: u32),* }
+
+        impl Record {
+            pub fn of(cx: &Context, function: &Symbol) -> Self {
+                let mut record = Self::default();
+                for entry in &function.attrs.0 {
+                    let field = match cx.str(entry.name) {
+                        $($key => &mut record.$name,)*
+                        _ => continue,
+                    };
+                    *field = cx.as_int(entry.value).unwrap_or(0) as u32;
+                }
+                record
+            }
+
+            /// Changes some of a function's numbers.
+            pub fn update(cx: &Context, function: &mut Symbol, change: impl FnOnce(&mut Self)) {
+                let old = Self::of(cx, function);
+                let mut new = old;
+                change(&mut new);
+                $(if new.$name != old.$name {
+                    function.attrs.set(cx, $key, cx.int_attr(new.$name.into()));
+                })*
+            }
+        }
+    };
+}
+
+records! {
+    /// The bits of its [`Inputs`].
+    inputs "amdgpu.inputs",
+    /// The bytes of LDS before the launch's dynamic part.
+    lds_bytes "amdgpu.lds_bytes",
+    /// Whether it uses the launch's dynamic LDS.
+    has_dynamic_lds "amdgpu.has_dynamic_lds",
+    /// The bytes of its stack frame so far.
+    frame_bytes "amdgpu.frame_bytes",
+    /// Whether it calls anything.
+    has_calls "amdgpu.has_calls",
+    /// Whether it allocates stack at run time.
+    grows_stack "amdgpu.grows_stack",
+    /// The words of arguments that the hardware loads before a kernel starts.
+    preloaded "amdgpu.preloaded",
+    /// One more than the highest register of each bank that is in use.
+    scalars "amdgpu.scalars",
+    vectors "amdgpu.vectors",
+    accumulators "amdgpu.accumulators",
+    /// The vector register from which those that hold spilled scalars are taken.
+    first_lanes "amdgpu.first_lanes",
+    /// The spill slots.
+    scalar_spills "amdgpu.scalar_spills",
+    vector_spills "amdgpu.vector_spills",
+}
+
+impl Record {
+    pub fn inputs(&self) -> Inputs {
+        Inputs::from_bits_truncate(self.inputs)
+    }
+
+    /// Whether the stack pointer moves past the frame.
+    pub fn moves_stack(&self) -> bool {
+        self.has_calls | self.grows_stack != 0
+    }
+
+    /// The register that holds the address of the frame; none in a kernel, whose frame is at zero.
+    pub fn frame_base(&self, is_kernel: bool) -> Option<Reg> {
+        (!is_kernel).then(|| if self.moves_stack() { FRAME_POINTER } else { STACK_POINTER })
+    }
+
+    /// The vector and accumulation registers together, as a wave is given them.
+    pub fn vector_total(&self) -> u32 {
+        if self.accumulators == 0 { self.vectors } else { self.vectors.next_multiple_of(4) + self.accumulators }
+    }
+}
+
+/// The numbers of a string attribute such as `"1,256"`.
+fn numbers(cx: &Context, function: &Symbol, key: &str) -> [Option<u32>; 2] {
+    let mut parts = function.attrs.str(cx, key).unwrap_or("").split(',');
+    [(); 2].map(|()| parts.next().and_then(|part| part.trim().parse().ok()).filter(|&number| number != 0))
+}
+
+/// The most work-items in a work-group that runs the function.
+pub(crate) fn max_threads(cx: &Context, function: &Symbol) -> u32 {
+    let declared = numbers(cx, function, "amdgpu-flat-work-group-size")[1];
+    LaunchBounds::of(cx, function).max_threads.or(declared).unwrap_or(1024).min(1024)
+}
+
+/// How many vector and accumulation registers a function may use.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    /// With more, a work-group would not fit or `amdgpu-waves-per-eu` would be missed.
+    pub most: u32,
+    /// Up to here they cost no occupancy.
+    pub free: u32,
+}
+
+impl Budget {
+    pub fn of(cpu: &Processor, cx: &Context, function: &Symbol, record: &Record) -> Self {
+        let (threads, [least_waves, most_waves]) =
+            (max_threads(cx, function), numbers(cx, function, "amdgpu-waves-per-eu"));
+        let most = cpu.vectors_for_waves(Processor::waves_of_group(threads).max(least_waves.unwrap_or(1)));
+        let waves = cpu.waves_for_lds(record.lds_bytes, threads).min(most_waves.unwrap_or(u32::MAX));
+        Self { most, free: cpu.vectors_for_waves(waves).min(most) }
+    }
+
+    /// The most registers that allow as many waves as `needed` do.
+    pub fn tier(self, cpu: &Processor, needed: u32) -> u32 {
+        cpu.vectors_for_waves(cpu.waves_for_vectors(needed)).clamp(self.free, self.most)
+    }
+}
+
+/// Where a kernel's parameters lie in its argument segment.
+pub(crate) struct KernelArguments {
+    pub signature: Signature,
+    /// The offset and size of each parameter.
+    pub params: Vec<(u32, u32)>,
+    /// The offset of each SSA value.
+    pub values: Vec<u32>,
+    /// The end of the last parameter.
+    pub end: u32,
+    pub align: Align,
+}
+
+impl KernelArguments {
+    /// The bytes of the hidden arguments.
+    pub const HIDDEN_BYTES: u32 = 256;
+
+    pub fn of(cx: &Context, layout: &DataLayout, kernel: &Symbol) -> Self {
+        let (signature, types) = (Signature::of_function(cx, kernel), func::types(cx, kernel).0);
+        let (mut params, mut values, mut end, mut most_align) = (Vec::new(), Vec::new(), 0u32, Align::of(4));
+        for (param, range) in abi::with_values(&signature.params) {
+            let (size, align) = match param.passing {
+                Passing::Value => (layout.stride(types[range.start]) as u32, layout.align(types[range.start])),
+                Passing::Parts { size, align, .. }
+                | Passing::ByVal { size, align }
+                | Passing::ByRef { size, align } => (size, align),
+            };
+            let offset = u64::from(end).next_multiple_of(align.bytes()).min(1 << 30) as u32;
+            match &param.passing {
+                Passing::Parts { offsets, .. } => {
+                    values.extend(offsets.iter().map(|part| offset.saturating_add(*part)))
+                }
+                _ => values.push(offset),
+            }
+            params.push((offset, size));
+            (end, most_align) = (offset + size.min(1 << 30), most_align.max(align));
+        }
+        Self { signature, params, values, end, align: most_align }
+    }
+
+    /// Where the hidden arguments start.
+    pub fn hidden_offset(&self) -> u32 {
+        self.end.next_multiple_of(8)
+    }
+
+    /// The words of the leading `inreg` parameters that fit in `room` scalar registers.
+    pub fn preloadable_words(&self, room: u32) -> u32 {
+        let wanted = self.signature.params.iter().take_while(|param| param.flags.contains(ParamFlags::INREG));
+        let ends = wanted.zip(&self.params).map(|(_, &(offset, size))| offset.saturating_add(size).div_ceil(4));
+        ends.take_while(|&end| end <= room).last().unwrap_or(0)
+    }
+}

@@ -1,0 +1,392 @@
+//! The `llvm.amdgcn` intrinsics. Most are one instruction, and a row here.
+
+use smallvec::SmallVec;
+use stepwell_dialect_amdgpu::{
+    self as dialect, Alu, Bank, Bits, Extension, Flags, Format, Kind, Matrix, Memory, Reg, Select, isa,
+};
+use stepwell_dialects::arith::{FloatPredicate, IntPredicate};
+use stepwell_dialects::{Constants, Space, intrinsic, rocdl, sw};
+use stepwell_ir::{Op, Opcode, Props, Result, Type, Value};
+
+use super::Selector;
+use super::float::{ByFloat, MISSING};
+use crate::machine::{Words, row_after};
+use crate::processor::WAVE;
+
+/// How an intrinsic becomes one instruction.
+enum Lowering {
+    /// A vector instruction with the same operands.
+    Vector(Opcode),
+    /// As `Vector`, chosen by the type of the first operand.
+    Float(ByFloat),
+    /// A dot product, whose last operand says whether it saturates.
+    Dot(Opcode),
+    /// A scalar instruction whose immediate is the first operand, if there is one.
+    Scalar(Opcode),
+    /// A conversion of the part of a word that the second operand names, among this many from the first.
+    FromPart(Opcode, Select, usize),
+    /// A conversion into the part of a word that the last operand names, from this bit of `op_sel` up.
+    ToPart(Opcode, u16),
+}
+
+fn lowering(intrinsic: Opcode) -> Option<Lowering> {
+    use Lowering::*;
+    Some(match intrinsic {
+        rocdl::Rcp => Float([isa::v_rcp_f16, isa::v_rcp_f32, isa::v_rcp_f64]),
+        rocdl::Rsq => Float([isa::v_rsq_f16, isa::v_rsq_f32, isa::v_rsq_f64]),
+        rocdl::Sqrt => Float([isa::v_sqrt_f16, isa::v_sqrt_f32, isa::v_sqrt_f64]),
+        rocdl::Exp2 => Float([isa::v_exp_f16, isa::v_exp_f32, MISSING]),
+        rocdl::Log => Float([isa::v_log_f16, isa::v_log_f32, MISSING]),
+        rocdl::Sin => Float([isa::v_sin_f16, isa::v_sin_f32, MISSING]),
+        rocdl::Cos => Float([isa::v_cos_f16, isa::v_cos_f32, MISSING]),
+        rocdl::Fract => Float([isa::v_fract_f16, isa::v_fract_f32, isa::v_fract_f64]),
+        rocdl::FrexpMant => Float([isa::v_frexp_mant_f16, isa::v_frexp_mant_f32, isa::v_frexp_mant_f64]),
+        rocdl::FrexpExp => Float([isa::v_frexp_exp_i16_f16, isa::v_frexp_exp_i32_f32, isa::v_frexp_exp_i32_f64]),
+        rocdl::Med3F => Float([isa::v_med3_f16, isa::v_med3_f32, MISSING]),
+        rocdl::Class => Float([isa::v_cmp_class_f16, isa::v_cmp_class_f32, isa::v_cmp_class_f64]),
+        rocdl::DivFmas => Float([MISSING, isa::v_div_fmas_f32, isa::v_div_fmas_f64]),
+        rocdl::DivFixup => Float([isa::v_div_fixup_f16, isa::v_div_fixup_f32, isa::v_div_fixup_f64]),
+        rocdl::TrigPreop => Vector(isa::v_trig_preop_f64),
+        rocdl::MulLegacy => Vector(isa::v_mul_legacy_f32),
+        rocdl::CubeId => Vector(isa::v_cubeid_f32),
+        rocdl::CubeSc => Vector(isa::v_cubesc_f32),
+        rocdl::CubeTc => Vector(isa::v_cubetc_f32),
+        rocdl::CubeMa => Vector(isa::v_cubema_f32),
+        rocdl::MbcntLo => Vector(isa::v_mbcnt_lo_u32_b32),
+        rocdl::MbcntHi => Vector(isa::v_mbcnt_hi_u32_b32),
+        rocdl::MulU24 => Vector(isa::v_mul_u32_u24),
+        rocdl::MulI24 => Vector(isa::v_mul_i32_i24),
+        rocdl::MulHighU24 => Vector(isa::v_mul_hi_u32_u24),
+        rocdl::MulHighI24 => Vector(isa::v_mul_hi_i32_i24),
+        rocdl::Sffbh => Vector(isa::v_ffbh_i32),
+        rocdl::Ubfe => Vector(isa::v_bfe_u32),
+        rocdl::Sbfe => Vector(isa::v_bfe_i32),
+        rocdl::Perm => Vector(isa::v_perm_b32),
+        rocdl::AlignByte => Vector(isa::v_alignbyte_b32),
+        rocdl::Lerp => Vector(isa::v_lerp_u8),
+        rocdl::SadU8 => Vector(isa::v_sad_u8),
+        rocdl::SadHiU8 => Vector(isa::v_sad_hi_u8),
+        rocdl::SadU16 => Vector(isa::v_sad_u16),
+        rocdl::MsadU8 => Vector(isa::v_msad_u8),
+        rocdl::CvtPkRtz => Vector(isa::v_cvt_pkrtz_f16_f32),
+        rocdl::CvtPkNormI16 => Vector(isa::v_cvt_pknorm_i16_f32),
+        rocdl::CvtPkNormU16 => Vector(isa::v_cvt_pknorm_u16_f32),
+        rocdl::CvtPkI16 => Vector(isa::v_cvt_pk_i16_i32),
+        rocdl::CvtPkU16 => Vector(isa::v_cvt_pk_u16_u32),
+        rocdl::CvtPkU8 => Vector(isa::v_cvt_pk_u8_f32),
+        rocdl::CvtF32Fp8 => FromPart(isa::v_cvt_f32_fp8, Select::Byte0, 4),
+        rocdl::CvtF32Bf8 => FromPart(isa::v_cvt_f32_bf8, Select::Byte0, 4),
+        rocdl::CvtPkF32Fp8 => FromPart(isa::v_cvt_pk_f32_fp8, Select::Word0, 2),
+        rocdl::CvtPkF32Bf8 => FromPart(isa::v_cvt_pk_f32_bf8, Select::Word0, 2),
+        rocdl::CvtPkFp8 => ToPart(isa::v_cvt_pk_fp8_f32, 3),
+        rocdl::CvtPkBf8 => ToPart(isa::v_cvt_pk_bf8_f32, 3),
+        rocdl::CvtSrFp8 => ToPart(isa::v_cvt_sr_fp8_f32, 2),
+        rocdl::CvtSrBf8 => ToPart(isa::v_cvt_sr_bf8_f32, 2),
+        rocdl::DotF2 => Dot(isa::v_dot2_f32_f16),
+        rocdl::DotS2 => Dot(isa::v_dot2_i32_i16),
+        rocdl::DotU2 => Dot(isa::v_dot2_u32_u16),
+        rocdl::DotS4 => Dot(isa::v_dot4_i32_i8),
+        rocdl::DotU4 => Dot(isa::v_dot4_u32_u8),
+        rocdl::DotS8 => Dot(isa::v_dot8_i32_i4),
+        rocdl::DotU8 => Dot(isa::v_dot8_u32_u4),
+        rocdl::Barrier => Scalar(isa::s_barrier),
+        rocdl::Waitcnt => Scalar(isa::s_waitcnt),
+        rocdl::SetPrio => Scalar(isa::s_setprio),
+        rocdl::Sleep => Scalar(isa::s_sleep),
+        rocdl::Nop => Scalar(isa::s_nop),
+        rocdl::IncPerfLevel => Scalar(isa::s_incperflevel),
+        rocdl::DecPerfLevel => Scalar(isa::s_decperflevel),
+        rocdl::GetReg => Scalar(isa::s_getreg_b32),
+        rocdl::SetReg => Scalar(isa::s_setreg_b32),
+        rocdl::GetPc => Scalar(isa::s_getpc_b64),
+        rocdl::MemTime => Scalar(isa::s_memtime),
+        rocdl::MemRealTime => Scalar(isa::s_memrealtime),
+        rocdl::DcacheInv => Scalar(isa::s_dcache_inv),
+        rocdl::DcacheInvVol => Scalar(isa::s_dcache_inv_vol),
+        rocdl::DcacheWb => Scalar(isa::s_dcache_wb),
+        rocdl::DcacheWbVol => Scalar(isa::s_dcache_wb_vol),
+        rocdl::SchedBarrier => Scalar(isa::sched_barrier),
+        _ => return None,
+    })
+}
+
+/// The matrix instruction of an intrinsic's variant, such as `f32.32x32x8bf16.1k`.
+fn matrix_opcode(is_sparse: bool, variant: &str) -> Option<Opcode> {
+    let (result, rest) = variant.split_once('.')?;
+    let (shape, inputs) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != 'x')?);
+    let (is_1k, inputs) = inputs.strip_suffix(".1k").map_or((false, inputs), |inputs| (true, inputs));
+    // gfx908's `bf16` instructions, which have no `1k`, take half as many numbers and are gone.
+    (is_sparse || is_1k == (inputs == "bf16")).then_some(())?;
+    let family = if is_sparse { "v_smfmac_" } else { "v_mfma_" };
+    let is_it = |row: &dialect::Row| {
+        let rest = row
+            .name
+            .strip_prefix(family)?
+            .strip_prefix(result)?
+            .strip_prefix('_')?
+            .strip_prefix(shape)?
+            .strip_prefix('_')?;
+        Some(rest.split('_').filter(|part| !part.ends_with('b')).eq(inputs.split('.').filter(|part| !part.is_empty())))
+    };
+    let first = isa::v_mfma_f32_16x16x8_xf32;
+    let mut rows = isa::ROWS[first.index()..].iter().take_while(|row| row.format != Format::Ds);
+    rows.position(|row| is_it(row) == Some(true)).map(|steps| row_after(first, steps))
+}
+
+/// Whether a DPP control is one that GFX9 has.
+fn is_dpp_control(control: u64) -> bool {
+    matches!(control, 0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x130 | 0x134 | 0x138 | 0x13c | 0x140..=0x143 | 0x150..=0x15f)
+}
+
+impl Selector<'_> {
+    pub(super) fn effect(&mut self, op: Op) -> Result<()> {
+        match self.source.opcode(op) {
+            sw::Trap => _ = self.push(isa::s_trap, &[], &[], 2),
+            sw::DebugTrap => _ = self.push(isa::s_trap, &[], &[], 3),
+            _ => {
+                let top = self.word(self.source.operand(op, 0));
+                self.set_stack_pointer(top);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn intrinsic(&mut self, op: Op) -> Result<()> {
+        let source = self.source;
+        let counts = source
+            .results(op)
+            .map(|result| self.word_count(source.ty(result)))
+            .collect::<Result<SmallVec<[_; 2]>>>()?;
+        let words = self
+            .intrinsic_words(op)
+            .filter(|words| words.len() == counts.iter().sum())
+            .ok_or_else(|| self.refusal(op))?;
+        let mut rest = &words[..];
+        source
+            .results(op)
+            .zip(counts)
+            .for_each(|(result, count)| self.define(result, rest.split_off(..count).unwrap_or_default()));
+        Ok(())
+    }
+
+    /// A vector instruction on portable values, if their sizes are those of its sources and of what it is tied to.
+    fn direct(&mut self, opcode: Opcode, operands: &[Value], alu: Alu) -> Option<Words> {
+        let row = dialect::row(opcode);
+        let kinds = row.sources().iter().chain(row.results().first().filter(|_| row.has(Flags::TIED)));
+        let fits = kinds
+            .map(|kind| Some(kind.words()))
+            .eq(operands.iter().map(|&value| self.word_count(self.source.ty(value)).ok()));
+        let op = (fits && self.cpu.has(row.needs)).then(|| self.modified(opcode, operands, alu))?;
+        Some(self.out.results(op).collect())
+    }
+
+    fn by_table(&mut self, op: Op, lowering: Lowering) -> Option<Words> {
+        let (source, operands) = (self.source, self.source.operands(op));
+        let constant = |index: usize| source.const_bits(*operands.get(index)?);
+        match lowering {
+            Lowering::Vector(opcode) => self.direct(opcode, operands, Alu::default()),
+            Lowering::Float(opcodes) => {
+                self.direct(self.by_float(source.ty(operands[0]), opcodes)?, operands, Alu::default())
+            }
+            Lowering::Dot(opcode) => self.direct(
+                opcode,
+                &operands[..3],
+                Alu { op_sel_hi: Bits(7), clamp: constant(3)? != 0, ..Alu::default() },
+            ),
+            Lowering::FromPart(opcode, first, parts) => {
+                let part = Alu {
+                    extension: Extension::Sdwa,
+                    src0_sel: Select::ALL[first as usize + constant(1)? as usize % parts],
+                    ..Alu::default()
+                };
+                self.direct(opcode, &operands[..1], if part.src0_sel == first { Alu::default() } else { part })
+            }
+            Lowering::ToPart(opcode, bit) => self.direct(
+                opcode,
+                &operands[..3],
+                Alu { op_sel: Bits((constant(3)? as u16 & 3) << bit), ..Alu::default() },
+            ),
+            Lowering::Scalar(opcode) => {
+                let immediate = if operands.is_empty() { 0 } else { constant(0)? & 0xffff };
+                let mut words: Words = operands.iter().skip(1).map(|&value| self.word(value)).collect();
+                self.scalar_sources(opcode, &mut words);
+                let op = self.instruction(opcode, &words, immediate);
+                Some(self.result_words(op))
+            }
+        }
+    }
+
+    fn intrinsic_words(&mut self, op: Op) -> Option<Words> {
+        let (source, opcode, operands) = (self.source, self.source.opcode(op), self.source.operands(op));
+        let one = |word: Value| Words::from_slice(&[word]);
+        let pair = |this: &Self, index: usize| this.launch.pairs[index].map(|pair| Words::from_slice(&pair));
+        match opcode {
+            _ if let Some(lowering) = lowering(opcode) => self.by_table(op, lowering),
+            rocdl::WorkitemIdX => self.item_id(0).map(one),
+            rocdl::WorkitemIdY => self.item_id(1).map(one),
+            rocdl::WorkitemIdZ => self.item_id(2).map(one),
+            rocdl::WorkgroupIdX => self.launch.groups[0].map(one),
+            rocdl::WorkgroupIdY => self.launch.groups[1].map(one),
+            rocdl::WorkgroupIdZ => self.launch.groups[2].map(one),
+            rocdl::DispatchPtr => pair(self, 0),
+            rocdl::QueuePtr => pair(self, 1),
+            rocdl::KernargSegmentPtr if self.is_kernel => pair(self, 2),
+            rocdl::ImplicitArgPtr => self.launch.hidden.map(|hidden| hidden.1[..].into()).or(pair(self, 2)),
+            rocdl::DispatchId => pair(self, 3),
+            rocdl::WavefrontSize => Some(one(self.imm(WAVE))),
+            rocdl::SchedGroupBarrier | rocdl::IglpOpt => Some(Words::new()),
+            rocdl::WaveBarrier => {
+                self.soft_wait((false, false));
+                Some(Words::new())
+            }
+            rocdl::IsShared | rocdl::IsPrivate => {
+                let high = *self.words(operands[0]).get(1)?;
+                let aperture = self.aperture(if opcode == rocdl::IsShared { Space::SHARED } else { Space::PRIVATE });
+                Some(self.compare_words(IntPredicate::Eq, &[high], &[aperture])[..].into())
+            }
+            rocdl::CastNonNull => self.space_cast(operands[0], source.ty(source.result(op)), false),
+            rocdl::MakeBufferRsrc => self.make_resource(op),
+            rocdl::ScalarBufferLoad => self.scalar_buffer_load(op),
+            rocdl::GlobalLoadLds => self.global_load_to_lds(op),
+            rocdl::Mfma | rocdl::Smfmac => self.matrix(op),
+            rocdl::DivScale => {
+                let opcode =
+                    self.by_float(source.ty(operands[0]), [MISSING, isa::v_div_scale_f32, isa::v_div_scale_f64])?;
+                // The hardware compares the first source with the others, so all of them are read without modifiers.
+                let [numerator, denominator] =
+                    [0, 1].map(|index| self.words(operands[index])).map(|words| self.in_bank(Bank::Vector, &words));
+                let scaled = if source.const_bits(operands[2])? != 0 { &numerator } else { &denominator };
+                let op = self.instruction(opcode, &[&scaled[..], &denominator, &numerator].concat(), 0);
+                Some(self.out.results(op).collect())
+            }
+            _ => self.buffer_access(op).or_else(|| self.across_lanes(op)),
+        }
+    }
+
+    fn ballot(&mut self, op: Op, mask: [Value; 2]) -> Option<Words> {
+        let exec = self.maker.pair(&mut self.out, Reg::EXEC);
+        let words = match self.constant(mask[0]) {
+            Some(0) => [self.imm(0); 2],
+            Some(_) => self.two_words(isa::s_mov_b64, &exec),
+            None if self.is_clean_mask(mask) => mask,
+            None => self.on_masks(isa::s_and_b64, mask, exec),
+        };
+        words.get(..self.layout.bits(self.source.ty(self.source.result(op))) as usize / 32).map(Words::from_slice)
+    }
+
+    fn across_lanes(&mut self, op: Op) -> Option<Words> {
+        let (source, opcode, operands) = (self.source, self.source.opcode(op), self.source.operands(op));
+        let (constant, first) = (|index: usize| source.const_bits(operands[index]), self.words(*operands.first()?));
+        match opcode {
+            rocdl::Ballot => self.ballot(op, [first[0], first[1]]),
+            rocdl::BallotCompareI => {
+                use IntPredicate::*;
+                let predicate =
+                    *[Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle].get((constant(2)? as usize).wrapping_sub(32))?;
+                let mask = self.compare_integers(predicate, operands[0], operands[1])?;
+                self.ballot(op, mask)
+            }
+            rocdl::BallotCompareF => {
+                let number = [0, 1, 2, 3, 4, 5, 6, 7, 14, 8, 9, 10, 11, 12, 13, 15].get(constant(2)? as usize)?;
+                let mask = self.compare_floats(FloatPredicate::ALL[*number], &operands[..2])?;
+                self.ballot(op, mask)
+            }
+            _ if source.ty(operands[0]) == Type::I1 => None,
+            // A copy, so that a constant is not taken for all lanes or none.
+            rocdl::InverseBallot => (first.len() == 2).then(|| self.two_words(isa::s_mov_b64, &first)[..].into()),
+            rocdl::ReadFirstLane => Some(first.iter().map(|&word| self.uniform_word(word)).collect()),
+            rocdl::ReadLane | rocdl::WriteLane => {
+                let lane = self.word(operands[1]);
+                let lane = self.constant(lane).map_or(lane, |number| self.imm(number % WAVE));
+                let (lane, old) = (self.uniform_word(lane), self.words(operands[operands.len() - 1]));
+                let each = |(index, &word): (usize, &Value)| match opcode {
+                    rocdl::ReadLane if self.is_scalar(word) => word,
+                    rocdl::ReadLane => self.v(isa::v_readlane_b32, &[word, lane]),
+                    _ => self.write_lane(word, lane, old[index]),
+                };
+                Some(first.iter().enumerate().map(each).collect())
+            }
+            _ if self.cpu.is_gfx6() => None,
+            rocdl::DsBpermute | rocdl::DsPermute | rocdl::DsSwizzle => {
+                let (opcode, count, offset) = match opcode {
+                    rocdl::DsBpermute => (isa::ds_bpermute_b32, 2, 0),
+                    rocdl::DsPermute => (isa::ds_permute_b32, 2, 0),
+                    _ => (isa::ds_swizzle_b32, 1, constant(1)? as i32 & 0xffff),
+                };
+                let words: Words = operands[..count].iter().map(|&value| self.word(value)).collect();
+                let words: Words = words.into_iter().map(|word| self.in_vector(word)).collect();
+                let op = self.instruction(opcode, &words, Memory { offset, ..Memory::default() }.pack());
+                Some(self.result_words(op))
+            }
+            rocdl::UpdateDpp | rocdl::MovDpp => {
+                let at = usize::from(opcode == rocdl::UpdateDpp);
+                let [control, rows, banks] = [
+                    constant(at + 1).filter(|&control| is_dpp_control(control))?,
+                    constant(at + 2)? & 15,
+                    constant(at + 3)? & 15,
+                ]
+                .map(|bits| bits as u16);
+                let bound_ctrl = constant(at + 4)? != 0;
+                let alu = Alu {
+                    extension: Extension::Dpp,
+                    dpp_ctrl: Bits(control),
+                    row_mask: Bits(rows),
+                    bank_mask: Bits(banks),
+                    bound_ctrl,
+                    ..Alu::default()
+                };
+                let (writes_all, values) = (bound_ctrl && rows & banks == 15, self.words(operands[at]));
+                let each = |(value, &old): (Value, &Value)| {
+                    let mut words = Words::from_slice(&[self.in_vector(value)]);
+                    if !writes_all && old != self.unspecified {
+                        words.extend(self.fresh_copies(Bank::Vector, &[old]));
+                    }
+                    let op = self.instruction(isa::v_mov_b32, &words, alu.pack());
+                    self.out.result(op)
+                };
+                Some(values.into_iter().zip(&first).map(each).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// Only one of the value and the lane may be a scalar register, unless the lane is in `m0`.
+    fn write_lane(&mut self, value: Value, lane: Value, old: Value) -> Value {
+        let (old, is_inline) = (
+            self.fresh_copies(Bank::Vector, &[old])[0],
+            self.constant(value).is_some() && !self.is_literal(Kind::B32, value),
+        );
+        let value = if is_inline { value } else { self.fresh_copies(Bank::Scalar, &[value])[0] };
+        let lane = if !is_inline && self.constant(lane).is_none() { self.set_m0(lane) } else { lane };
+        let op = self.instruction(isa::v_writelane_b32, &[value, lane, old], 0);
+        self.out.result(op)
+    }
+
+    fn matrix(&mut self, op: Op) -> Option<Words> {
+        let (source, operands, is_sparse) =
+            (self.source, self.source.operands(op), self.source.opcode(op) == rocdl::Smfmac);
+        let opcode = matrix_opcode(is_sparse, intrinsic::variant(source, op))
+            .filter(|&opcode| self.cpu.has(dialect::row(opcode).needs))?;
+        let field = |index: usize, bits: u32| {
+            source.const_bits(operands[index]).filter(|&value| value < 1 << bits).map(|value| value as u16)
+        };
+        let (order, modifiers): (&[usize], _) = match is_sparse {
+            true => (&[0, 1, 3, 2], Matrix { cbsz: Bits(field(4, 3)?), abid: Bits(field(5, 4)?), blgp: Bits(0) }),
+            false => {
+                (&[0, 1, 2], Matrix { cbsz: Bits(field(3, 3)?), abid: Bits(field(4, 4)?), blgp: Bits(field(5, 3)?) })
+            }
+        };
+        let (row, mut words) = (dialect::row(opcode), Vec::new());
+        for (&index, kind) in order.iter().zip(row.sources().iter().chain(row.results())) {
+            let own = Some(self.words(operands[index])).filter(|own| own.len() == kind.words())?;
+            let is_zero = own.iter().all(|&word| self.constant(word) == Some(0));
+            words.extend(match index {
+                2 if is_zero && !is_sparse => own,
+                2 => self.fresh_copies(Bank::Vector, &own),
+                _ => self.in_bank(Bank::Vector, &own),
+            });
+        }
+        let op = self.instruction(opcode, &words, modifiers.pack());
+        Some(self.result_words(op))
+    }
+}

@@ -1,0 +1,453 @@
+//! Emitting instructions, with their operands moved to where the encoding can read them.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use stepwell_dialect_amdgpu::{
+    self as dialect, Alu, Bank, Extension, Features, Flags, Format, Kind, Reg, Row, SLOT, Select, isa,
+};
+use stepwell_ir::entity::EntityRef;
+use stepwell_ir::{Ident, Op, Opcode, Props, Type, Value};
+
+use super::Selector;
+use crate::machine::{Machine, Words, inline_constant};
+
+/// A vector copy that is this many ops old is made again, which is cheaper than holding its register.
+const COPY_LIFETIME: u32 = 200;
+
+/// Something that was computed to serve an operand, and may serve others.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum CopyKey {
+    /// Words in a bank.
+    InBank(u8, Words),
+    /// A symbol's address with an addend.
+    Symbol(Ident, i32),
+}
+
+pub(super) struct Placed {
+    words: Words,
+    /// The positions that may use it.
+    scope: Range<u32>,
+    /// The count of ops after which it is too old.
+    expires: u32,
+}
+
+/// The instruction that does the same with the first two sources swapped.
+fn reversed(opcode: Opcode, row: &Row) -> Option<Opcode> {
+    Some(match opcode {
+        _ if row.has(Flags::COMMUTES) => opcode,
+        isa::v_sub_u32 => isa::v_subrev_u32,
+        isa::v_sub_f32 => isa::v_subrev_f32,
+        isa::v_sub_f16 => isa::v_subrev_f16,
+        isa::v_sub_co_u32 => isa::v_subrev_co_u32,
+        isa::v_subb_co_u32 => isa::v_subbrev_co_u32,
+        // The low bits of a comparison's number say whether it holds for less, equal and greater.
+        _ if row.format == Format::Vopc && row.number >= 0x20 => {
+            let number = usize::from(row.number);
+            Opcode::new(SLOT, opcode.index() - (number & 5) + ((number & 1) << 2 | (number & 4) >> 2))
+        }
+        _ => return None,
+    })
+}
+
+impl Selector<'_> {
+    #[inline]
+    pub(super) fn imm(&mut self, bits: u32) -> Value {
+        self.maker.imm(&mut self.out, bits)
+    }
+
+    #[inline]
+    pub(super) fn register(&mut self, reg: Reg) -> Value {
+        self.maker.reg(&mut self.out, reg)
+    }
+
+    #[inline]
+    pub(super) fn constant(&self, word: Value) -> Option<u32> {
+        self.out.immediate(word)
+    }
+
+    /// Whether the scalar unit can read a word.
+    #[inline]
+    pub(super) fn is_scalar(&self, word: Value) -> bool {
+        self.out.ty(word) != Bank::Vector.ty() && self.out.ty(word) != Bank::Accumulator.ty()
+    }
+
+    #[inline]
+    pub(super) fn all_scalar(&self, words: &[Value]) -> bool {
+        words.iter().all(|&word| self.is_scalar(word))
+    }
+
+    /// The position of the block that defines a word.
+    #[inline]
+    pub(super) fn position_of(&self, word: Value) -> usize {
+        self.positions.get(word.index()).map_or(0, |&position| position as usize)
+    }
+
+    /// The operands of the instruction that defines a word, if it has this opcode and no modifiers.
+    #[inline]
+    pub(super) fn made_by(&self, word: Value, opcode: Opcode) -> Option<&[Value]> {
+        let op = self.out.def_op(word).filter(|&op| self.out.opcode(op) == opcode && self.out.raw_props(op) == 0)?;
+        Some(self.out.operands(op))
+    }
+
+    /// Adds an op as it is.
+    #[inline]
+    pub(super) fn push(&mut self, opcode: Opcode, operands: &[Value], results: &[Type], props: u64) -> Op {
+        self.positions.resize(self.out.value_count(), 0);
+        let op = self.out.create(opcode, operands, results, props, self.maker.loc);
+        self.positions.resize(self.out.value_count(), self.at as u32);
+        let (block, tail) = self.blocks[self.at];
+        let ops = self.out.ops_mut(block);
+        if tail == 0 {
+            ops.push(op)
+        } else {
+            ops.insert(ops.len() - tail, op)
+        }
+        op
+    }
+
+    /// Adds an instruction with all the results of its row, and operands that are already in place.
+    #[inline]
+    pub(super) fn instruction(&mut self, opcode: Opcode, operands: &[Value], props: u64) -> Op {
+        let (row, mut types) = (dialect::row(opcode), SmallVec::<[Type; 6]>::new());
+        for &kind in row.results() {
+            let bank = match kind {
+                Kind::S(_) | Kind::Mask => Bank::Scalar,
+                Kind::A => Bank::Accumulator,
+                _ if row.format.is_salu() => Bank::Scalar,
+                _ => Bank::Vector,
+            };
+            (0..kind.words()).for_each(|_| types.push(bank.ty()));
+        }
+        types.extend(row.has(Flags::SCC).then_some(Reg::SCC.ty()));
+        self.push(opcode, operands, &types, props)
+    }
+
+    /// The words of an instruction's first result.
+    #[inline]
+    pub(super) fn result_words(&self, op: Op) -> Words {
+        self.out.results(op).take(self.out.row(op).results().first().map_or(0, |kind| kind.words())).collect()
+    }
+
+    /// Two results, from `index` on.
+    #[inline]
+    pub(super) fn result_pair(&self, op: Op, index: usize) -> [Value; 2] {
+        [self.out.nth_result(op, index), self.out.nth_result(op, index + 1)]
+    }
+
+    /// The `scc` that a scalar instruction leaves.
+    pub(super) fn flag_of(&self, op: Op) -> Value {
+        self.out.nth_result(op, self.out.results(op).len() - 1)
+    }
+
+    /// Runs `emit` with ops going to the end of an earlier block.
+    pub(super) fn at_position<T>(&mut self, position: usize, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let here = std::mem::replace(&mut self.at, position);
+        let result = emit(self);
+        self.at = here;
+        result
+    }
+
+    /// What `make` computes from `inputs`: reused if it is at hand, or else made outside the loops that allow it.
+    pub(super) fn shared(&mut self, key: CopyKey, inputs: &[Value], make: impl FnOnce(&mut Self) -> Words) -> Words {
+        let (here, now) = (self.at as u32, self.out.op_count() as u32);
+        if let Some(placed) =
+            self.copies.get(&key).filter(|placed| placed.scope.contains(&here) && now < placed.expires)
+        {
+            return placed.words.clone();
+        }
+        if inputs.iter().any(|&word| self.out.reg(word).is_physical()) {
+            return make(self);
+        }
+        let latest = inputs.iter().map(|&word| self.position_of(word)).max().unwrap_or(0);
+        let invariant = self.nesting.loops_around(self.at).take_while(|range| range.start > latest).last();
+        let position = invariant.as_ref().map_or(self.at, |range| range.start - 1);
+        let words = self.at_position(position, make);
+        let (end, expires) = match invariant {
+            Some(range) => (range.end, u32::MAX),
+            None if self.all_scalar(&words) => (self.nesting.subtree(position).end, now + 8 * COPY_LIFETIME),
+            None => (self.nesting.subtree(position).end, now + COPY_LIFETIME),
+        };
+        self.copies.insert(key, Placed { words: words.clone(), scope: position as u32..end as u32, expires });
+        words
+    }
+
+    /// A new word of `bank`. One for the scalar bank must be uniform.
+    pub(super) fn fresh_copy(&mut self, bank: Bank, word: Value) -> Value {
+        let opcode = match (bank, self.out.reg(word).bank()) {
+            _ if word == self.unspecified => {
+                let op = self.push(isa::undef, &[], &[bank.ty()], 0);
+                return self.out.result(op);
+            }
+            (Bank::Scalar, None | Some(Bank::Scalar)) => isa::s_mov_b32,
+            (Bank::Scalar, _) => isa::v_readfirstlane_b32,
+            (Bank::Vector, Some(Bank::Accumulator)) => isa::v_accvgpr_read_b32,
+            (Bank::Vector, _) => isa::v_mov_b32,
+            (Bank::Accumulator, _) => isa::v_accvgpr_write_b32,
+        };
+        let needs_vector = matches!(opcode, isa::v_readfirstlane_b32 | isa::v_accvgpr_write_b32);
+        let word = if needs_vector { self.in_vector(word) } else { word };
+        let op = self.instruction(opcode, &[word], 0);
+        self.out.result(op)
+    }
+
+    /// `words` in `bank`, with a new word for each that is not there. Pairs take one move where they can.
+    pub(super) fn fresh_copies(&mut self, bank: Bank, words: &[Value]) -> Words {
+        let mut copies = Words::new();
+        for chunk in words.chunks(2) {
+            let is_pair = match (chunk, self.wide_constant(chunk)) {
+                (&[low, high], _) if low == self.unspecified || high == self.unspecified => false,
+                (_, Some(bits)) => self.is_inline(Kind::B64, bits) || bank == Bank::Scalar && bits < 1 << 31,
+                (&[low, high], _) => bank == Bank::Vector && self.all_scalar(chunk) && self.are_adjacent(low, high),
+                _ => false,
+            };
+            if is_pair && (bank == Bank::Scalar || bank == Bank::Vector && self.cpu.has(Features::PACKED_F32)) {
+                let op = self.instruction(if bank == Bank::Scalar { isa::s_mov_b64 } else { isa::v_mov_b64 }, chunk, 0);
+                copies.extend(self.out.results(op));
+            } else {
+                copies.extend(
+                    chunk
+                        .iter()
+                        .map(|&word| if self.out.ty(word) == bank.ty() { word } else { self.fresh_copy(bank, word) }),
+                );
+            }
+        }
+        copies
+    }
+
+    /// Whether two words are an aligned pair among the results of one instruction.
+    pub(super) fn are_adjacent(&self, low: Value, high: Value) -> bool {
+        self.out.def_op(low).is_some_and(|op| {
+            let index = low.index() - self.out.result(op).index();
+            let is_wide = self.out.row(op).results().first().is_some_and(|kind| kind.words() > 1);
+            is_wide && index.is_multiple_of(2) && self.out.results(op).nth(index + 1) == Some(high)
+        })
+    }
+
+    /// Words in a bank, for an operand.
+    #[inline]
+    pub(super) fn in_bank(&mut self, bank: Bank, words: &[Value]) -> Words {
+        let is_there = |word: &Value| self.out.ty(*word) == bank.ty();
+        if words.iter().all(is_there) {
+            return words.iter().copied().collect();
+        }
+        if words.contains(&self.unspecified) {
+            return self.fresh_copies(bank, words);
+        }
+        // The zero above a 32-bit offset can stay in its register for the next offset.
+        if words.len() == 2 && words.iter().any(is_there) {
+            return words.iter().map(|&word| self.in_bank(bank, &[word])[0]).collect();
+        }
+        self.shared(CopyKey::InBank(bank as u8, words.into()), words, |this| this.fresh_copies(bank, words))
+    }
+
+    #[inline]
+    pub(super) fn in_vector(&mut self, word: Value) -> Value {
+        if self.out.ty(word) == Bank::Vector.ty() { word } else { self.in_bank(Bank::Vector, &[word])[0] }
+    }
+
+    /// A uniform word as a scalar register or a constant.
+    pub(super) fn uniform_word(&mut self, word: Value) -> Value {
+        if self.is_scalar(word) { word } else { self.fresh_copy(Bank::Scalar, word) }
+    }
+
+    /// The bits of two constant words.
+    #[inline]
+    pub(super) fn wide_constant(&self, words: &[Value]) -> Option<u64> {
+        let &[low, high] = words else { return None };
+        Some(u64::from(self.constant(low)?) | u64::from(self.constant(high)?) << 32)
+    }
+
+    #[inline]
+    pub(super) fn is_inline(&self, kind: Kind, bits: u64) -> bool {
+        inline_constant(kind, bits, self.cpu.is_gfx6()).is_some()
+    }
+
+    /// Whether a word is a constant that needs a literal.
+    #[inline]
+    pub(super) fn is_literal(&self, kind: Kind, word: Value) -> bool {
+        self.constant(word).is_some_and(|bits| !self.is_inline(kind, bits.into()))
+    }
+
+    fn replace_in_bank(&mut self, bank: Bank, words: &mut [Value]) {
+        let copies = self.in_bank(bank, words);
+        words.copy_from_slice(&copies);
+    }
+
+    /// Whether a source of several scalar words is all registers, or one inline constant.
+    fn is_whole(&self, kind: Kind, words: &[Value]) -> bool {
+        match self.wide_constant(words) {
+            Some(bits) => self.is_inline(kind, bits),
+            None => words.iter().all(|&word| self.constant(word).is_none()),
+        }
+    }
+
+    /// Readies the sources of a scalar instruction. That may emit moves, so it comes before an `scc` is set.
+    pub(super) fn scalar_sources(&mut self, opcode: Opcode, operands: &mut [Value]) {
+        let (mut start, mut literal) = (0, None);
+        for &kind in dialect::row(opcode).sources().iter().filter(|&&kind| kind != Kind::Scc) {
+            let words = &mut operands[start..start + kind.words()];
+            start += kind.words();
+            let fits = match *words {
+                _ if !self.all_scalar(words) => false,
+                [word] if kind == Kind::S(1) => self.constant(word).is_none(),
+                [word] => !self.is_literal(kind, word) || *literal.get_or_insert(word) == word,
+                _ => self.is_whole(kind, words),
+            };
+            if !fits {
+                self.replace_in_bank(Bank::Scalar, words);
+            }
+        }
+    }
+
+    /// Adds a scalar instruction on uniform operands.
+    #[inline]
+    pub(super) fn salu(&mut self, opcode: Opcode, operands: &[Value]) -> Op {
+        let mut operands: SmallVec<[Value; 6]> = operands.iter().copied().collect();
+        self.scalar_sources(opcode, &mut operands);
+        self.instruction(opcode, &operands, 0)
+    }
+
+    /// The first word that a scalar instruction gives.
+    #[inline]
+    pub(super) fn s(&mut self, opcode: Opcode, operands: &[Value]) -> Value {
+        let op = self.salu(opcode, operands);
+        self.out.result(op)
+    }
+
+    /// The first word that a vector instruction gives.
+    #[inline]
+    pub(super) fn v(&mut self, opcode: Opcode, operands: &[Value]) -> Value {
+        let op = self.valu(opcode, operands, Alu::default());
+        self.out.result(op)
+    }
+
+    /// The first two words that a scalar or a vector instruction gives.
+    pub(super) fn two_words(&mut self, opcode: Opcode, operands: &[Value]) -> [Value; 2] {
+        let is_scalar = dialect::row(opcode).format.is_salu();
+        let op = if is_scalar { self.salu(opcode, operands) } else { self.valu(opcode, operands, Alu::default()) };
+        self.result_pair(op, 0)
+    }
+
+    /// The scalar instruction if its operands are scalar, and else the vector one.
+    #[inline]
+    pub(super) fn either(&mut self, (scalar, vector): (Opcode, Opcode), operands: &[Value]) -> Value {
+        if self.all_scalar(operands) { self.s(scalar, operands) } else { self.v(vector, operands) }
+    }
+
+    /// The register and the part of it that a word is, if SDWA can read that; and whether it is sign-extended.
+    #[inline]
+    pub(super) fn as_part(&self, word: Value) -> Option<(Value, Select, bool)> {
+        let op = self.out.def_op(word)?;
+        let (opcode, operands) = (self.out.opcode(op), self.out.operands(op));
+        let (whole, offset, width) = match opcode {
+            isa::v_and_b32 => {
+                (operands[1], 0, self.constant(operands[0]).filter(|mask| matches!(mask, 0xff | 0xffff))?.count_ones())
+            }
+            isa::v_lshrrev_b32 | isa::v_ashrrev_i32 => {
+                self.constant(operands[0]).map(|by| (operands[1], by, 32 - by % 32))?
+            }
+            isa::v_bfe_u32 | isa::v_bfe_i32 => (operands[0], self.constant(operands[1])?, self.constant(operands[2])?),
+            _ => return None,
+        };
+        let select = match (offset, width) {
+            _ if self.out.raw_props(op) != 0 || self.is_scalar(whole) || self.cpu.is_gfx6() => return None,
+            (0 | 8 | 16 | 24, 8) => Select::ALL[Select::Byte0 as usize + offset as usize / 8],
+            (0 | 16, 16) => Select::ALL[Select::Word0 as usize + offset as usize / 16],
+            _ => return None,
+        };
+        Some((whole, select, matches!(opcode, isa::v_ashrrev_i32 | isa::v_bfe_i32)))
+    }
+
+    /// Reads bytes and halves in place, where the instruction has an SDWA form.
+    #[inline]
+    fn fold_parts(&mut self, row: &Row, operands: &mut [Value], alu: &mut Alu) {
+        for index in 0..operands.len() {
+            let Some((whole, select, is_signed)) = self.as_part(operands[index]) else { continue };
+            let has_form = row.source_words as usize == row.sources().len()
+                && (row.result_words == 1 || row.format == Format::Vopc)
+                && !row.has(Flags::SHORT | Flags::TIED)
+                && row.needs != Features::FP8
+                && alu.extension != Extension::Dpp;
+            let has_literal = operands.iter().zip(row.sources()).any(|(&word, &kind)| self.is_literal(kind, word));
+            let is_local = self.position_of(operands[index]) == self.at;
+            if has_form && is_local && !has_literal && !(is_signed && row.sources()[index].is_float()) {
+                (operands[index], alu.extension) = (whole, Extension::Sdwa);
+                *if index == 0 { &mut alu.src0_sel } else { &mut alu.src1_sel } = select;
+                alu.sext.set(index, is_signed);
+            }
+        }
+    }
+
+    /// Adds a vector instruction. It may read one scalar register or literal, and only short encodings have literals.
+    pub(super) fn valu(&mut self, mut opcode: Opcode, operands: &[Value], mut alu: Alu) -> Op {
+        if self.cpu.is_gfx6() && matches!(opcode, isa::v_add_u32 | isa::v_sub_u32) {
+            opcode = if opcode == isa::v_add_u32 { isa::v_add_co_u32 } else { isa::v_sub_co_u32 };
+        }
+        let mut row = dialect::row(opcode);
+        let mut operands: SmallVec<[Value; 8]> = operands.iter().copied().collect();
+        let is_short = matches!(row.format, Format::Vop1 | Format::Vop2 | Format::Vopc);
+        if is_short && operands.len() <= 2 {
+            self.fold_parts(row, &mut operands, &mut alu);
+        }
+        let width = row.sources().first().map_or(0, |kind| kind.words());
+        if is_short
+            && row.sources().len() >= 2
+            && self.is_scalar(operands[width])
+            && !self.is_scalar(operands[0])
+            && let Some(other) = reversed(opcode, row)
+        {
+            (0..width).for_each(|word| operands.swap(word, width + word));
+            (opcode, row) = (other, dialect::row(other));
+            std::mem::swap(&mut alu.src0_sel, &mut alu.src1_sel);
+            for bits in [&mut alu.neg, &mut alu.abs, &mut alu.sext] {
+                bits.0 = bits.0 & 4 | (bits.0 & 1) << 1 | (bits.0 & 2) >> 1;
+            }
+        }
+        let takes_literal =
+            is_short && alu == Alu::default() && (row.format == Format::Vop1 || !self.is_scalar(operands[width]));
+        let has_mask = matches!(row.sources().last(), Some(Kind::Mask | Kind::Vcc));
+        let (mut bus, mut start) = (has_mask.then_some(None), 0);
+        for (index, &kind) in row.sources().iter().enumerate() {
+            let words = &mut operands[start..start + kind.words()];
+            start += kind.words();
+            let (first, last) = (words[0], words[words.len() - 1]);
+            if self.out.ty(first) == Bank::Vector.ty() && self.out.ty(last) == Bank::Vector.ty() && words.len() <= 2 {
+                continue;
+            }
+            let mut takes_bus = || *bus.get_or_insert(Some([first, last])) == Some([first, last]);
+            let bank = match kind {
+                Kind::Literal => continue,
+                Kind::Mask | Kind::Vcc => Bank::Scalar,
+                Kind::V(_) => Bank::Vector,
+                // One word stands for both halves; `amdgpu-finish` picks the half of its pair.
+                Kind::PkF32 if self.out.reg(last) == Reg::OFF => {
+                    if self.constant(first).is_none() || self.is_literal(kind, first) {
+                        let bank = if self.is_scalar(first) && takes_bus() { Bank::Scalar } else { Bank::Vector };
+                        self.replace_in_bank(bank, &mut words[..1]);
+                    }
+                    continue;
+                }
+                _ if !self.all_scalar(words) => Bank::Vector,
+                _ => {
+                    let bits =
+                        if words.len() == 1 { self.constant(first).map(u64::from) } else { self.wide_constant(words) };
+                    let is_packed = matches!(kind, Kind::PkB16 | Kind::PkF16 | Kind::PkF32);
+                    let reads_high = is_packed && (alu.op_sel_hi.get(index) || alu.op_sel.get(index));
+                    if bits.is_some_and(|bits| bits == 0 || !reads_high && self.is_inline(kind, bits)) {
+                        continue;
+                    } else if !takes_bus() {
+                        Bank::Vector
+                    } else if bits.is_some() && index == 0 && words.len() == 1 && takes_literal {
+                        continue;
+                    } else {
+                        Bank::Scalar
+                    }
+                }
+            };
+            self.replace_in_bank(bank, words);
+        }
+        self.replace_in_bank(Bank::Vector, &mut operands[start..]);
+        self.instruction(opcode, &operands, alu.pack())
+    }
+}
