@@ -83,6 +83,7 @@ fn from_integer(step: &mut Step<'_>, format: Format, is_signed: bool) -> Outcome
         let (negative, dropped) = (number.sign() == Sign::Minus, number.bits().saturating_sub(100));
         let kept = u128::try_from(number.magnitude() >> dropped).unwrap_or(0)
             | u128::from(number.trailing_zeros().is_some_and(|zeros| zeros < dropped));
+        step.unspecified |= u64::from(negative && must_be_positive) << lane;
         let bits = if negative && must_be_positive {
             junk(lane)
         } else {
@@ -103,6 +104,7 @@ fn to_integer(step: &mut Step<'_>, format: Format, is_signed: bool, saturates: b
         let exact = BigInt::from(libm::ldexp(value, -exponent) as i128) << exponent;
         let nearest = exact.clone().saturated(result.bits as usize, is_signed);
         let is_specified = saturates || (nearest == exact && !value.is_nan());
+        step.unspecified |= u64::from(!is_specified) << lane;
         if is_specified { nearest } else { junk(lane).into() }.write(step.values, result, element, lane);
     }
     Ok(())

@@ -195,7 +195,10 @@ fn run_as<N: Number>(step: &mut Step<'_>) -> Option<Outcome> {
             let numbers = operands.map(|slot| N::read(step.values, slot, element, lane));
             let exact = match evaluate(opcode, props, bits, result.bits as usize, numbers) {
                 Ok(exact) => exact,
-                Err(Missing::BrokenPromise) => N::of(junk(lane + element) >> 1).signed(63),
+                Err(Missing::BrokenPromise) => {
+                    step.unspecified |= 1 << lane;
+                    N::of(junk(lane + element) >> 1).signed(63)
+                }
                 Err(Missing::Undefined(cause)) => return Some(Err(stepwell_device::Fault::in_lane(lane, cause))),
                 Err(Missing::UnknownOp) => return None,
             };

@@ -5,6 +5,7 @@
 
 mod access;
 mod amdgpu;
+mod evaluate;
 mod floats;
 mod integers;
 mod nvidia;
@@ -13,6 +14,7 @@ mod run;
 mod shapes;
 mod step;
 
+pub use evaluate::evaluate;
 use stepwell_device::Memory;
 pub use stepwell_device::{Arg, Buffer, Launch, Stats};
 use stepwell_dialects::DataLayout;

@@ -138,6 +138,19 @@ impl<'a> Program<'a> {
             .definitions()
             .find(is_kernel)
             .ok_or_else(|| at(Loc::UNKNOWN)(format!("the module has no kernel `{name}`")))?;
+        let mut program = Self::new(module, kernel, vendor, launch, memory)?;
+        program.place_arguments(memory, buffers).map_err(at(module.symbols[kernel].loc))?;
+        Ok(program)
+    }
+
+    /// The module in memory, without any arguments for the kernel.
+    pub fn new(
+        module: &'a Module,
+        kernel: SymbolId,
+        vendor: Vendor,
+        launch: &'a Launch,
+        memory: &mut Memory,
+    ) -> Result<Self> {
         let layout = DataLayout::of(module);
         let mut program = Self {
             module,
@@ -158,7 +171,6 @@ impl<'a> Program<'a> {
         for (id, symbol) in module.symbols.iter().filter(|(_, symbol)| symbol.opcode == sw::GlobalVariable) {
             program.initialise(id, symbol, memory).map_err(at(symbol.loc))?;
         }
-        program.place_arguments(memory, buffers).map_err(at(module.symbols[kernel].loc))?;
         Ok(program)
     }
 

@@ -117,7 +117,8 @@ impl<'a> Frame<'a> {
     }
 }
 
-fn execute(step: &mut Step<'_>) -> Outcome {
+/// Runs an op that does not transfer control.
+pub fn execute(step: &mut Step<'_>) -> Outcome {
     match (step.body.opcode(step.op), step.program.vendor) {
         (opcode, Vendor::Amd) if opcode.slot() == rocdl::SLOT => amdgpu::run(step),
         (opcode, Vendor::Nvidia) if opcode.slot() == nvvm::SLOT => nvidia::run(step),
@@ -256,6 +257,7 @@ impl<'a> Block<'a> {
                 first_thread,
                 block: self.index,
                 clock,
+                unspecified: 0,
             };
             match body.opcode(op) {
                 cf::Br => frame.branch(at, 0, mask),

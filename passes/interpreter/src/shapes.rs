@@ -24,6 +24,7 @@ fn arrange(step: &mut Step<'_>, source: impl Fn(&Step<'_>, usize, usize) -> (Slo
                 };
                 step.values.set(result, element * words + word, lane, bits);
             }
+            step.unspecified |= u64::from(index >= slot.elements) << lane;
         }
     }
     Ok(())

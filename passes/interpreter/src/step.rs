@@ -85,6 +85,8 @@ pub struct Step<'a> {
     pub first_thread: usize,
     pub block: [u32; 3],
     pub clock: u64,
+    /// The lanes in which the op has given junk for an unspecified result.
+    pub unspecified: u64,
 }
 
 pub fn unknown<T>() -> Result<T, Fault> {

@@ -53,7 +53,9 @@ impl<'a> Session<'a> {
         let blame =
             |culprit: String| move |error: String| format!("{name}: error: the kernel goes wrong {culprit}\n{error}");
         let (steps, mut first) = (self.compiler.pipeline(&self.unit).map_err(|error| error.to_string())?, file.clone());
-        self.interpret(&mut first).and_then(|_| first.check()).map_err(blame("before any pass".into()))?;
+        self.interpret(&mut first)
+            .and_then(|_| first.check())
+            .map_err(blame("before any pass but the conversions".into()))?;
         file.expect_by_default(&first);
         let mut last_right = "reading".to_owned();
         for (index, step) in steps.iter().enumerate() {

@@ -158,6 +158,15 @@ impl Writer<'_> {
         if bytes == 0 { pointer } else { self.offset(pointer, "i8", &format!("i64 {bytes}"), bytes, bytes) }
     }
 
+    /// Sometimes a loop's counter, which is at most 3.
+    fn loop_counter(&mut self) -> Option<(Type, String)> {
+        let (choice, variables) = (self.rng.usize(..4), self.function.variables.iter().zip(&self.values));
+        variables
+            .filter(|(variable, _)| variable.is_counter)
+            .map(|(variable, value)| (variable.ty, value.clone()))
+            .nth(choice)
+    }
+
     /// The generic address of one of the thread's slots.
     pub fn slot_pointer(&mut self) -> String {
         let (ty, base, thread) = match self.rng.u8(..3) {
@@ -196,7 +205,7 @@ impl Writer<'_> {
             pointer = Pointer { ty: "ptr", name: pure!(self, "addrspacecast {ty} {} to ptr", pointer.name), ..pointer };
         }
         let scale = align << self.rng.u32(..2);
-        let last = if self.chance(4) {
+        let mut last = if self.chance(4) {
             0
         } else {
             ((1 << ((room - size) / scale + 1).ilog2()) - 1).min(self.pick(&[1, 3, 15, 63]))
@@ -211,6 +220,13 @@ impl Writer<'_> {
                     SLOT.into(),
                     false,
                 ),
+                (1, _)
+                    if last >= 3
+                        && let Some((ty, name)) = self.loop_counter() =>
+                {
+                    last = 3;
+                    self.advance(pointer, Index { name, bits: ty.bits(), first: 0, step: 1, last }, scale, true)
+                }
                 (1, _) if last > 0 => {
                     let ty = Type::int(self.pick(&[8, 16, 32, 32, 32, 32, 64, 64]));
                     let value = self.value(ty, 0);

@@ -144,11 +144,7 @@ impl Case {
             .map(|index| Arg::Buffer { index, offset: 0 })
             .chain(plan.biases.map(|bias| Arg::Bytes(bias.to_le_bytes().into())));
         let launch = Launch::new("fuzz", [plan.groups, 1, 1], [plan.threads, 1, 1], args.collect());
-        let launch = Launch {
-            budget: 20_000_000,
-            reciprocals: pick(rng, &[Rounding::Nearest, Rounding::Up, Rounding::Down]),
-            ..launch
-        };
+        let launch = Launch { reciprocals: pick(rng, &[Rounding::Nearest, Rounding::Up, Rounding::Down]), ..launch };
         let mut after = before.clone();
         let outcome = attempt("interpreting", || {
             let source = Source { name: "kernel.ll", text: &text };
@@ -157,7 +153,13 @@ impl Case {
                 .map_err(|error| stepwell::Error::new(&error, &module.cx, source))
         });
         match outcome {
-            Ok(_) => Ok(Self { text, launch, before, after }),
+            // A wide division takes some thousand instructions.
+            Ok(stats) => Ok(Self {
+                text,
+                launch: Launch { budget: 100_000 + 200 * stats.instructions, ..launch },
+                before,
+                after,
+            }),
             Err(failure) => Err((text, failure)),
         }
     }

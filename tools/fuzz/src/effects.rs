@@ -148,14 +148,20 @@ impl Writer<'_> {
         }
     }
 
-    /// A value from another thread: through its shared slot, or from a lane of a full warp.
+    /// A value from another thread: through one of its slots, or from a lane of a full warp.
     fn exchange(&mut self, ty: Type, depth: u32) -> String {
         let (other, is_full) = (self.value(Type::I32, depth), self.plan.threads.is_multiple_of(64));
         if !is_full || ty.lanes > 1 || ty.is_float() || self.chance(3) {
-            let other = pure!(self, "urem i32 {other}, {}", self.plan.threads);
-            let address = pure!(self, "getelementptr inbounds [{SLOT} x i8], ptr addrspace(3) @shared, i32 {other}");
+            let other = if self.rng.bool() { other } else { "%k0".into() };
+            let (mut other, (space, base)) =
+                (pure!(self, "urem i32 {other}, {}", self.plan.threads), self.pick(&[(3, "@shared"), (1, "%slots")]));
+            if space == 1 {
+                other = pure!(self, "add i32 {other}, %first");
+            }
+            let address =
+                pure!(self, "getelementptr inbounds [{SLOT} x i8], ptr addrspace({space}) {base}, i32 {other}");
             self.barrier();
-            let value = self.load(ty, &format!("ptr addrspace(3) {address}"), 16, "");
+            let value = self.load(ty, &format!("ptr addrspace({space}) {address}"), 16, "");
             self.barrier();
             return value;
         }

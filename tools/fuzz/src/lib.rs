@@ -5,9 +5,11 @@ mod addresses;
 mod check;
 mod effects;
 mod plan;
+mod rules;
 mod types;
 mod values;
 mod writer;
 
 pub use check::{Case, Compile, Configuration, Failure};
 pub use plan::Plan;
+pub use rules::check_rule;

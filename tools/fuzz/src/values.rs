@@ -150,6 +150,14 @@ impl Writer<'_> {
             3 => {
                 let from = ty.with(Element::random_float(&mut self.rng));
                 let (predicate, [a, b]) = (self.pick(&FLOAT_PREDICATES), self.operands(from, depth));
+                if self.chance(6) {
+                    let classes = (self.rng.u32(..256) << 2 | self.pick(&[0, 3])).to_string();
+                    return self.intrinsic(
+                        &ty.to_string(),
+                        &format!("is.fpclass.{}", from.mangled()),
+                        &[(&from.to_string(), &a), ("i32", &classes)],
+                    );
+                }
                 pure!(self, "fcmp {predicate} {from} {a}, {b}")
             }
             4 => {
@@ -274,6 +282,15 @@ impl Writer<'_> {
                 let (opcode, [a, b]) =
                     (self.pick(&["fadd", "fsub", "fmul", "fadd", "fsub", "fmul", "fdiv"]), self.operands(ty, depth));
                 pure!(self, "{opcode} {ty} {a}, {b}")
+            }
+            6 if self.chance(4) => {
+                let power = ty.with(Element::Int(32));
+                let (value, exponent) = (self.value(ty, depth), self.value(power, depth));
+                self.intrinsic(
+                    &ty.to_string(),
+                    &format!("ldexp.{}.{}", ty.mangled(), power.mangled()),
+                    &[(&ty.to_string(), &value), (&power.to_string(), &exponent)],
+                )
             }
             6 => {
                 let value = self.value(ty, depth);

@@ -113,8 +113,8 @@ impl Writer<'_> {
         self.declarations.insert(format!("declare i32 @llvm.{tid}()"));
         self.named("%tid", format!("call i32 @llvm.{tid}()"));
         let group = self.intrinsic("i32", group, &[]);
-        let first = pure!(self, "mul nuw nsw i32 {group}, {}", self.plan.threads);
-        self.named("%gid", format!("add nuw nsw i32 {first}, %tid"));
+        self.named("%first", format!("mul nuw nsw i32 {group}, {}", self.plan.threads));
+        self.named("%gid", "add nuw nsw i32 %first, %tid".into());
         self.named("%shared", format!("getelementptr inbounds [{SLOT} x i8], ptr addrspace(3) @shared, i32 %tid"));
     }
 

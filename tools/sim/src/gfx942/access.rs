@@ -147,6 +147,9 @@ impl Access {
     ) -> Result<u64, String> {
         let (thread, words) = (wave.first_thread + lane, self.size.div_ceil(4));
         let size = if available < self.size as u64 { available as usize / 4 * 4 } else { self.size };
+        if space == Space::Global && !matches!(self.transfer, Transfer::Load { .. }) {
+            wave.written.extend((address / 4..).take(size / 4));
+        }
         let mut value = 0;
         match self.transfer {
             Transfer::Load { extends_sign } => {
@@ -258,7 +261,7 @@ fn scalar_access(decoder: &mut Decoder) -> Result<Effect, String> {
         return unknown();
     }
     decoder.usage.writes[0] = result;
-    effect(move |Context { wave, memory, .. }| {
+    effect(move |Context { wave, memory, written, .. }| {
         let mut words = [wave.clock.now as u32, (wave.clock.now >> 32) as u32].to_vec();
         if let Some((base, register, immediate)) = address {
             let (size, register) = (4 * u64::from(result.count), wave.scalar(Operand::Registers(register)));
@@ -270,6 +273,11 @@ fn scalar_access(decoder: &mut Decoder) -> Result<Effect, String> {
             // The hardware would drop the low two bits.
             Memory::check_aligned(address, 4)?;
             let size = size.min(available) as usize / 4 * 4;
+            if (address / 4..).take(size / 4).any(|word| written.contains(&word) || wave.written.contains(&word)) {
+                return Err(
+                    "the work-group has written this memory, and the scalar cache does not see vector stores".into()
+                );
+            }
             words = if size == 0 { &[] } else { memory.read(Space::Global, 0, address, size)? }
                 .chunks(4)
                 .map(|word| from_bytes(word) as u32)

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use rustc_hash::FxHashSet;
 use stepwell_device::amd::WIDTH;
 use stepwell_device::{Fault, Launch, Memory, Stats, from_bytes};
 
@@ -22,6 +23,7 @@ struct Group<'a> {
     /// For each word of the code, the instruction that starts there, once it has been reached.
     decoded: Vec<OnceCell<Box<Instruction>>>,
     unsettled: Vec<Unsettled>,
+    written: FxHashSet<u64>,
 }
 
 pub fn grid(kernel: &Kernel, launch: &Launch, memory: &mut Memory) -> Result<Stats, String> {
@@ -33,7 +35,8 @@ pub fn grid(kernel: &Kernel, launch: &Launch, memory: &mut Memory) -> Result<Sta
         ));
     }
     let decoded = (0..kernel.code.len() / 4).map(|_| OnceCell::new()).collect();
-    let (mut group, mut totals) = (Group { kernel, launch, decoded, unsettled: Vec::new() }, Totals::default());
+    let (mut group, mut totals) =
+        (Group { kernel, launch, decoded, unsettled: Vec::new(), written: FxHashSet::default() }, Totals::default());
     let mut stats = Stats::default();
     for index in launch.blocks() {
         totals.add_group(group.run(index, memory, &mut stats)?.iter().map(|(wave, _)| &wave.clock));
@@ -62,6 +65,7 @@ impl Group<'_> {
             |(first_thread, lanes)| (Wave::start(kernel, launch, index, first_thread, lanes), Hazards::default());
         let mut waves: Vec<_> = launch.warps(WIDTH).map(start).collect();
         self.unsettled.clear();
+        self.written.clear();
         while waves.iter().any(|(wave, _)| wave.status != Status::Ended) {
             for (wave, hazards) in &mut waves {
                 for _ in 0..TURN {
@@ -81,6 +85,7 @@ impl Group<'_> {
                 self.unsettled.clear();
                 for wave in &mut waiting {
                     (wave.status, wave.clock.now) = (Status::Running, now);
+                    self.written.extend(wave.written.drain());
                     self.unsettled.extend(wave.counters.unsettled(wave.first_thread));
                 }
             }
@@ -133,7 +138,13 @@ impl Group<'_> {
         hazards.step(&instruction.usage, kernel.may_replay)?;
         wave.clock.issue(instruction.cost);
         wave.pc += instruction.bytes;
-        (instruction.effect)(&mut Context { wave, memory, launch: self.launch, unsettled: &self.unsettled })
+        (instruction.effect)(&mut Context {
+            wave,
+            memory,
+            launch: self.launch,
+            unsettled: &self.unsettled,
+            written: &self.written,
+        })
     }
 
     fn register_name(&self, register: usize) -> String {

@@ -1,5 +1,6 @@
 //! The state of a wave, and what an instruction sees.
 
+use rustc_hash::FxHashSet;
 use stepwell_device::amd::WIDTH;
 use stepwell_device::{Launch, Memory, junk, low};
 
@@ -87,6 +88,8 @@ pub struct Wave {
     pub is_indexing: bool,
     pub counters: Counters,
     pub clock: Clock,
+    /// The words of global memory that it has written since the last barrier.
+    pub written: FxHashSet<u64>,
 }
 
 pub struct Context<'a> {
@@ -95,6 +98,8 @@ pub struct Context<'a> {
     pub launch: &'a Launch,
     /// The LDS accesses that waves had not waited for at the last barrier.
     pub unsettled: &'a [Unsettled],
+    /// The words of global memory that the work-group wrote before its last barrier.
+    pub written: &'a FxHashSet<u64>,
 }
 
 impl Wave {
@@ -128,6 +133,7 @@ impl Wave {
             is_indexing: false,
             counters,
             clock,
+            written: FxHashSet::default(),
         };
         wave.set_scalar(Span::new(EXEC, 2), lanes);
         wave

@@ -106,6 +106,9 @@ case ; fails: s10 is beyond the descriptor's 10 scalar registers
   s_mov_b32 s10, 0
 case ; fails: in thread [127, 0, 0] of block [0, 0, 0]: a read of 4 bytes at offset 512 is outside buffer `out`
   global_load_dword v3, v2, s[4:5] offset:4
+case ; fails: the scalar cache does not see vector stores
+  global_store_dword v2, v0, s[4:5]
+  s_load_dword s7, s[4:5], 0
 case ; fails: outside shared memory
   ds_write_b32 v2, v0 offset:4
 case ; fails: outside the stack
