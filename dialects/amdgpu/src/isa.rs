@@ -566,7 +566,7 @@ instructions! {
     v_mul_hi_i32 Vop3(0x287) (B32) <- (B32, B32) [COMMUTES];
     v_ldexp_f32 Vop3(0x288) (F32) <- (F32, B32);
     v_readlane_b32 Vop3(0x289) (S(1)) <- (V(1), B32);
-    v_writelane_b32 Vop3(0x28a) (B32) <- (B32, B32, B32, B32) [TIED];
+    v_writelane_b32 Vop3(0x28a) (B32) <- (B32, B32) [TIED];
     v_bcnt_u32_b32 Vop3(0x28b) (B32) <- (B32, B32);
     v_mbcnt_lo_u32_b32 Vop3(0x28c) (B32) <- (B32, B32);
     v_mbcnt_hi_u32_b32 Vop3(0x28d) (B32) <- (B32, B32);

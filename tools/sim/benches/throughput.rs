@@ -23,7 +23,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let (launch, mut data, mut best) = (Launch::new("mix", [1, 1, 1], [256, 1, 1], args), [0; 4 * 1280], 0f64);
         for _ in 0..REPEATS {
             let start = Instant::now();
-            let stats = stepwell_sim::run(&code, Device::Simulator, &launch, &mut [Buffer { name: "data", bytes: &mut data }])?;
+            let stats =
+                stepwell_sim::run(&code, Device::Simulator, &launch, &mut [Buffer { name: "data", bytes: &mut data }])?;
             best = best.max(stats.lane_instructions as f64 / start.elapsed().as_secs_f64());
         }
         println!("{cpu}: {:.0} million lane-instructions a second", best / 1e6);

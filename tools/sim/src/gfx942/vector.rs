@@ -122,7 +122,7 @@ impl Operands {
         .into_iter()
         .enumerate();
         let mut inputs = Vec::new();
-        for &kind in &row.sources()[..if row.name == "v_writelane_b32" { 2 } else { row.sources().len() }] {
+        for &kind in row.sources() {
             let is_half = row.name.starts_with("v_fma_mix") && decoder.bit([59, 60, 14][inputs.len()]);
             let operand = match kind {
                 Kind::Literal => Operand::Constant(decoder.literal()?),
