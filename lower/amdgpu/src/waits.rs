@@ -13,6 +13,7 @@ use stepwell_ir::{Body, Op, Result};
 use stepwell_passes::Function;
 
 use crate::Processor;
+use crate::function::RETURN_ADDRESS;
 use crate::machine::{Machine, Maker, require_machine_code};
 
 const VM: usize = 0;
@@ -267,7 +268,15 @@ impl Walker<'_> {
             isa::s_waitcnt => {
                 return counts().into_iter().enumerate().for_each(|(counter, count)| self.note_done(counter, count));
             }
-            isa::call => return self.done = self.issued,
+            isa::call => {
+                // The callee starts by waiting for everything.
+                let touched =
+                    [body.reg(body.operand(op, 0)), RETURN_ADDRESS].into_iter().flat_map(|reg| [reg, reg.plus(1)]);
+                let latest = touched.map(|reg| self.serials[usize::from(reg.0)][LGKM]).fold(0, u32::max);
+                self.wait(index, [0, latest, 0]);
+                self.last_awaited = [None; 3];
+                return self.done = self.issued;
+            }
             isa::ret => return self.wait(index, self.issued),
             isa::soft_wait => {
                 let mut serials: [u32; 3] =

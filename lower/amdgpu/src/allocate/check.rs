@@ -74,16 +74,19 @@ impl Checker<'_> {
 
     /// Whether a place with these names holds a word.
     fn holds(&self, names: &[Name], word: Value) -> bool {
-        let def = self.before.def_op(word).filter(|&op| {
+        names.contains(&self.name(word)) || self.is_undefined(word)
+    }
+
+    /// A constant goes by its number, since it may be made again.
+    fn name(&self, word: Value) -> Name {
+        let is_move = |&op: &Op| {
             self.before.raw_props(op) == 0 && self.before.row(op).name.contains("_mov_")
                 || self.before.opcode(op) == isa::v_accvgpr_write_b32
-        });
-        let number = def.and_then(|op| {
+        };
+        let number = self.before.def_op(word).filter(is_move).and_then(|op| {
             self.before.immediate(self.before.operand(op, word.index() - self.before.result(op).index()))
         });
-        names.contains(&Name::Word(word))
-            || number.is_some_and(|number| names.contains(&Name::Number(number)))
-            || self.is_undefined(word)
+        number.map_or(Name::Word(word), Name::Number)
     }
 
     fn is_undefined(&self, word: Value) -> bool {
@@ -175,7 +178,7 @@ impl Checker<'_> {
             state.retain(|place, _| !matches!(place, Place::Register(reg) | Place::Lane(reg, _) if !survives(*reg)));
         }
         for result in before.results(op).filter(|&result| self.is_mine(result)) {
-            state.insert(Place::Register(after.reg(result)), vec![Name::Word(result)]);
+            state.insert(Place::Register(after.reg(result)), vec![self.name(result)]);
         }
         Ok(())
     }
