@@ -29,6 +29,14 @@ pub fn is_type_suffix(part: &str) -> bool {
 
 /// The opcode and the properties of the intrinsic called `name`.
 pub fn lookup(cx: &Context, name: &str) -> Option<(Opcode, u64)> {
+    lookup_op(cx, name).filter(|found| found.0 != nvvm::Instruction).or_else(|| {
+        let name = name.strip_prefix("llvm.nvvm.")?;
+        let tabled = nvvm::Tabled { effects: nvvm::table::find(name)?.0.effects, name: Some(cx.ident(name)) };
+        Some((nvvm::Instruction, tabled.pack()))
+    })
+}
+
+fn lookup_op(cx: &Context, name: &str) -> Option<(Opcode, u64)> {
     let dialect = [&nvvm::DIALECT, &rocdl::DIALECT].into_iter().find(|dialect| name.starts_with(dialect.name))?;
     let (mut stem, mut only_types_dropped) = (name, true);
     loop {
@@ -60,6 +68,7 @@ pub fn variant(body: &Body, op: Op) -> &str {
 /// The name that [`lookup`] takes to this intrinsic.
 pub fn name(body: &Body, op: Op) -> String {
     match (body.info(op).name, variant(body, op)) {
+        (_, name) if body.opcode(op) == nvvm::Instruction => format!("llvm.nvvm.{name}"),
         (name, "") => name.to_owned(),
         (name, suffix) => format!("{name}.{suffix}"),
     }

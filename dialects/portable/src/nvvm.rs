@@ -1,7 +1,46 @@
 //! NVIDIA's intrinsics, under LLVM's names.
 
+pub mod table;
+
 use stepwell_ir::define::constraints::*;
-use stepwell_ir::dialect;
+use stepwell_ir::{EnumSpelling, Ident, Props, Traits, dialect, prop_enum, props};
+
+prop_enum! {
+    /// What an intrinsic of the table does besides giving its results.
+    pub enum Effects as EnumSpelling::String => {
+        /// Anything, memory and barriers included.
+        Any "any",
+        /// Nothing.
+        Pure "pure",
+        /// It reads memory.
+        Reads "reads",
+        /// It reads or changes some state that is not memory.
+        Stateful "stateful",
+        /// It exchanges values with other lanes.
+        Warp "warp",
+    }
+}
+
+props! {
+    /// The properties of an intrinsic of the table. They start as [`Variant`](crate::intrinsic::Variant) does.
+    pub struct Tabled {
+        /// Its name, without `llvm.nvvm.`.
+        name "variant": Option<Ident>,
+        /// What its row says that it does.
+        effects "effects": Effects,
+    }
+}
+
+fn tabled_traits(props: u64) -> Traits {
+    Traits::DIVERGENT
+        | match Tabled::unpack(props).effects {
+            Effects::Any => Traits::CONVERGENT,
+            Effects::Pure => Traits::PURE,
+            Effects::Reads => Traits::READS,
+            Effects::Stateful => Traits::NO_MEMORY,
+            Effects::Warp => Traits::NO_MEMORY | Traits::CONVERGENT,
+        }
+}
 
 dialect! {
     "llvm.nvvm" in slot 9;
@@ -51,4 +90,7 @@ dialect! {
     VoteAll "vote.all.sync" (mask: I32, condition: BOOL) -> (BOOL) [NO_MEMORY | CONVERGENT | DIVERGENT];
     /// Whether the condition holds in any lane of `mask`.
     VoteAny "vote.any.sync" (mask: I32, condition: BOOL) -> (BOOL) [NO_MEMORY | CONVERGENT | DIVERGENT];
+
+    /// Any intrinsic of [`table::ROWS`].
+    Instruction "instruction" (; operands) -> (; results) { tabled: Tabled } [].refine(tabled_traits);
 }

@@ -1,0 +1,247 @@
+//! The body of a function: one line for each op.
+
+use std::fmt::Write;
+
+use stepwell_dialect_nvptx::{self as ptx, Jump, Kind, Memory, Mode, Reach, Semantics, StateSpace, Suffixes};
+use stepwell_ir::entity::{EntityRef, SecondaryMap};
+use stepwell_ir::{Block, Body, Op, Position, Result, SymbolId, Type, Value, bail};
+
+use super::Printer;
+use super::registers::{CLASSES, Registers, class_of, tied};
+
+struct Lines<'a, 'p> {
+    printer: &'p mut Printer<'a>,
+    body: &'a Body,
+    name: std::borrow::Cow<'a, str>,
+    registers: Registers,
+    labels: SecondaryMap<Block, u32>,
+    locals: Vec<Op>,
+    position: Option<Position>,
+}
+
+impl Printer<'_> {
+    pub(super) fn function(&mut self, id: SymbolId) -> Result<()> {
+        let (body, name) = (self.module.body(id), self.name(self.module.symbols[id].name));
+        self.out.push_str("{\n");
+        let (start, blocks) = (self.out.len(), body.blocks(Body::ROOT));
+        let locals: Vec<Op> = body.ops(body.entry()).iter().copied().filter(|&op| body.opcode(op) == ptx::Local).collect();
+        let mut declarations = String::new();
+        for (number, &op) in locals.iter().enumerate() {
+            let object: ptx::Object = body.props(op);
+            let _ = writeln!(declarations, "\t.local .align {} .b8 $local{number}[{}];", object.align.unwrap_or_default().bytes(), object.size.max(1));
+        }
+        let mut lines = Lines { printer: self, body, name, registers: Registers::of(body), labels: SecondaryMap::new(), locals, position: None };
+        (0..).zip(blocks).for_each(|(number, &block)| lines.labels[block] = number);
+        let mut keeps_rolled = vec![false; blocks.len()];
+        for &block in blocks.iter().filter(|&&block| !body.block_successors(block).is_empty() && body.props::<Jump>(body.terminator(block)).no_unroll) {
+            let headers = body.block_successors(block).iter().map(|successor| lines.labels[successor.block]).filter(|&label| label <= lines.labels[block]);
+            headers.for_each(|label| keeps_rolled[label as usize] = true);
+        }
+        for (index, &block) in blocks.iter().enumerate() {
+            if index > 0 {
+                lines.label(block);
+                lines.push(if keeps_rolled[index] { ":\n\t.pragma \"nounroll\";\n" } else { ":\n" });
+            }
+            body.ops(block).iter().try_for_each(|&op| lines.op(op, blocks.get(index + 1).copied()))?;
+        }
+        for ((_, prefix, kind), count) in CLASSES.iter().zip(lines.registers.counts).filter(|class| class.1 > 0) {
+            let _ = writeln!(declarations, "\t.reg .{kind} {prefix}<{}>;", count + 1);
+        }
+        self.out.insert_str(start, &declarations);
+        self.out.push_str("}\n");
+        Ok(())
+    }
+}
+
+impl Lines<'_, '_> {
+    #[inline]
+    fn push(&mut self, text: &str) {
+        self.printer.out.push_str(text);
+    }
+
+    #[inline]
+    fn number(&mut self, number: impl itoa::Integer) {
+        self.push(itoa::Buffer::new().format(number));
+    }
+
+    #[inline]
+    fn suffix(&mut self, is_present: bool, name: &str) {
+        if is_present {
+            self.printer.out.push('.');
+            self.push(name);
+        }
+    }
+
+    fn label(&mut self, block: Block) {
+        self.push("$L");
+        self.number(self.labels[block]);
+    }
+
+    #[inline]
+    fn value(&mut self, value: Value) {
+        let (body, ty) = (self.body, self.body.ty(value));
+        match body.def_op(value).map(|op| (body.opcode(op), op)) {
+            Some((ptx::Immediate, op)) => match (ty, body.raw_props(op)) {
+                (Type::F32, bits) => drop(write!(self.printer.out, "0f{bits:08X}")),
+                (Type::F64, bits) => drop(write!(self.printer.out, "0d{bits:016X}")),
+                (_, bits) => self.number(bits as i64),
+            },
+            Some((ptx::Symbol, op)) => self.push(&self.printer.name(body.props::<ptx::Name>(op).symbol)),
+            Some((ptx::Parameter, op)) => drop(write!(self.printer.out, "{}_param_{}", self.name, body.raw_props(op))),
+            Some((ptx::ReturnSlot, _)) => self.push("func_retval0"),
+            Some((ptx::Local, op)) => drop(write!(self.printer.out, "$local{}", self.locals.iter().position(|&local| local == op).unwrap_or(0))),
+            _ => {
+                let class = class_of(ty).unwrap_or(2);
+                let number = self.registers.number(value, class);
+                self.push(CLASSES[class].1);
+                self.number(number);
+            }
+        }
+    }
+
+    /// Values with commas between them. The carry flag has no name.
+    #[inline]
+    fn list(&mut self, values: impl Iterator<Item = Value>) {
+        let body = self.body;
+        for (index, value) in values.filter(|&value| body.ty(value) != Type::NONE).enumerate() {
+            if index > 0 {
+                self.push(", ");
+            }
+            self.value(value);
+        }
+    }
+
+    fn group(&mut self, values: impl ExactSizeIterator<Item = Value>) {
+        let (open, close) = if values.len() > 1 { ("{", "}") } else { ("", "") };
+        self.push(open);
+        self.list(values);
+        self.push(close);
+    }
+
+    fn move_start(&mut self, whole: Value) {
+        self.push("\tmov.");
+        self.push(CLASSES[class_of(self.body.ty(whole)).unwrap_or(2)].2);
+        self.push(" ");
+    }
+
+    fn copies(&mut self, targets: impl Iterator<Item = Value>, sources: &[Value]) {
+        for (target, &source) in targets.zip(sources) {
+            if !self.registers.are_same(target, source) {
+                self.move_start(target);
+                self.list([target, source].into_iter());
+                self.push(";\n");
+            }
+        }
+    }
+
+    fn op(&mut self, op: Op, next: Option<Block>) -> Result<()> {
+        let (body, opcode) = (self.body, self.body.opcode(op));
+        if matches!(opcode, ptx::Immediate | ptx::Symbol | ptx::Parameter | ptx::ReturnSlot | ptx::Local) {
+            return Ok(());
+        }
+        self.source_line(op);
+        let (results, operands) = (body.results(op), body.operands(op).iter().copied());
+        match opcode {
+            ptx::Text => return self.text(op),
+            ptx::Bra | ptx::BraIf => return Ok(self.jumps(op, next)),
+            ptx::Ld | ptx::St => self.access(op),
+            ptx::Pack | ptx::Unpack => {
+                self.move_start(if opcode == ptx::Pack { body.result(op) } else { body.operand(op, 0) });
+                self.group(results);
+                self.push(", ");
+                self.group(operands);
+            }
+            _ if opcode.slot() == ptx::SLOT => {
+                let Suffixes { mode, ftz, kind, source } = body.props(op);
+                self.push("\t");
+                self.push(&body.info(op).name["nvptx.".len()..]);
+                self.suffix(mode != Mode::None, mode.name());
+                self.suffix(ftz, "ftz");
+                self.suffix(kind != Kind::None, kind.name());
+                self.suffix(source != Kind::None, source.name());
+                self.push(if kind == Kind::None { "" } else { " " });
+                self.list(results.chain(operands));
+            }
+            _ => bail!(body.loc(op), "`{}` has not been lowered to `nvptx`", body.info(op).name),
+        }
+        self.push(";\n");
+        Ok(())
+    }
+
+    #[inline]
+    fn source_line(&mut self, op: Op) {
+        let Some(position) = self.printer.cx.position(self.body.loc(op)).filter(|&position| Some(position) != self.position) else { return };
+        let count = self.printer.files.len();
+        let file = *self.printer.files.entry(position.file).or_insert(count + 1);
+        self.position = Some(position);
+        self.push("\t.loc");
+        for number in [file as u32, position.line, position.column] {
+            self.push(" ");
+            self.number(number);
+        }
+        self.push("\n");
+    }
+
+    fn access(&mut self, op: Op) {
+        let (body, is_load) = (self.body, self.body.opcode(op) == ptx::Ld);
+        let (Memory { semantics, reach, space, kind, offset }, stored) = (body.props(op), &body.operands(op)[1..]);
+        self.push(if is_load { "\tld" } else { "\tst" });
+        self.suffix(semantics != Semantics::Weak, semantics.name());
+        self.suffix(reach != Reach::None, reach.name());
+        self.suffix(space != StateSpace::Generic, space.name());
+        let count = stored.len() + body.results(op).len();
+        self.suffix(count > 1, if count == 2 { "v2" } else { "v4" });
+        self.suffix(true, kind.name());
+        self.push(" ");
+        self.group(body.results(op));
+        self.push(if is_load { ", [" } else { "[" });
+        self.value(body.operand(op, 0));
+        if offset != 0 {
+            self.push("+");
+            self.number(offset);
+        }
+        self.push(if is_load { "]" } else { "], " });
+        self.group(stored.iter().copied());
+    }
+
+    fn jumps(&mut self, op: Op, next: Option<Block>) {
+        let (body, last) = (self.body, self.body.successors(op).len() - 1);
+        for (index, successor) in body.successors(op).iter().enumerate() {
+            self.copies(body.block_args(successor.block).iter().copied(), body.successor_args(op, index));
+            if index < last {
+                self.push(if body.props::<Jump>(op).negated { "\t@!" } else { "\t@" });
+                self.value(body.operand(op, 0));
+                self.push(" bra ");
+            } else if Some(successor.block) == next {
+                continue;
+            } else {
+                self.push("\tbra.uni ");
+            }
+            self.label(successor.block);
+            self.push(";\n");
+        }
+    }
+
+    fn text(&mut self, op: Op) -> Result<()> {
+        let (body, cx) = (self.body, self.printer.cx);
+        self.copies(body.results(op), tied(body, op));
+        self.printer.texts += 1;
+        self.push("\t");
+        let mut rest = body.props::<ptx::Template>(op).text.map_or("", |text| cx.str(text));
+        while let Some((before, after)) = rest.split_once('$') {
+            self.push(before);
+            let digits = after.bytes().take_while(u8::is_ascii_digit).count();
+            match (after.as_bytes().first(), after[..digits].parse::<usize>()) {
+                (Some(b'$'), _) => self.push("$"),
+                (Some(b'u'), _) => self.number(self.printer.texts),
+                (_, Ok(number)) if number < body.results(op).len() => self.value(Value::new(body.result(op).index() + number)),
+                (_, Ok(number)) if let Some(&operand) = body.operands(op).get(number - body.results(op).len()) => self.value(operand),
+                _ => bail!(body.loc(op), "this text refers to an operand that it does not have"),
+            }
+            rest = &after[digits.max(1)..];
+        }
+        self.push(rest);
+        self.push("\n");
+        Ok(())
+    }
+}

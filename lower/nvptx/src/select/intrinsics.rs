@@ -1,0 +1,109 @@
+//! NVVM intrinsics, as the text of their instruction.
+
+use stepwell_dialect_nvptx::{self as ptx, StateSpace, Template};
+use stepwell_dialects::nvvm::{self, Effects, Tabled, table};
+use stepwell_dialects::{Constants, PointerType, intrinsic};
+use stepwell_ir::{Build, Ident, Op, Props, Result, Type, Value};
+
+use super::{Selector, Values};
+
+/// A row of the table, filled in for one name and one address space.
+#[derive(Clone, Copy)]
+pub(super) struct Resolved {
+    text: Ident,
+    signature: &'static str,
+    /// The width that `t` stands for.
+    float_bits: u32,
+}
+
+impl Selector<'_> {
+    pub(super) fn intrinsic(&mut self, op: Op) -> Result<()> {
+        let (opcode, name) = (self.body.opcode(op), self.body.info(op).name);
+        let (text, signature) = match opcode {
+            nvvm::Instruction => {
+                let resolved = self.resolve(op)?;
+                return self.instantiate(op, resolved, self.body.props::<Tabled>(op).effects);
+            }
+            nvvm::WarpSize => ("mov.u32 $0, WARP_SZ;".to_owned(), "r="),
+            _ if let Some(register) = name.strip_prefix("llvm.nvvm.read.ptx.sreg.") => (["mov.u32 $0, %", register, ";"].concat(), "r="),
+            nvvm::Barrier => ("bar.sync $0;".to_owned(), "=r"),
+            _ if let Some(mode) = name.strip_prefix("llvm.nvvm.shfl.sync.") => (["shfl.sync.", mode, ".b32 $0, $2, $3, $4, $1;"].concat(), "r=rrrr"),
+            nvvm::VoteBallot => ("vote.sync.ballot.b32 $0, $2, $1;".to_owned(), "r=rp"),
+            nvvm::VoteAll => ("vote.sync.all.pred $0, $2, $1;".to_owned(), "p=rp"),
+            nvvm::VoteAny => ("vote.sync.any.pred $0, $2, $1;".to_owned(), "p=rp"),
+            _ => return Err(self.unsupported(op)),
+        };
+        let effects = if self.body.traits(op).is_removable() { Effects::Pure } else { Effects::Any };
+        self.instantiate(op, Resolved { text: self.body.cx().ident(&text), signature, float_bits: 0 }, effects)
+    }
+
+    fn resolve(&mut self, op: Op) -> Result<Resolved> {
+        let name = self.body.props::<Tabled>(op).name.ok_or_else(|| self.unsupported(op))?;
+        let pointer = self.body.operands(op).iter().copied().find(|&operand| self.ty(operand).is_pointer());
+        let key = (name, pointer.map_or(0, |pointer| self.ty(pointer).to_bits().into()));
+        if let Some(&resolved) = self.templates.get(&key) {
+            return Ok(resolved);
+        }
+        let (row, captures) = table::find(self.body.cx().str(name)).ok_or_else(|| self.unsupported(op))?;
+        self.require_sm(row.sm, &format!("`{}`", intrinsic::name(self.body, op)))?;
+        let (mut text, mut rest) = (String::new(), row.ptx);
+        while let Some((before, after)) = rest.split_once('%') {
+            text.push_str(before);
+            match (after.as_bytes()[0], pointer.map(|pointer| self.state_space(pointer)).transpose()?) {
+                (b's', None | Some(StateSpace::Generic)) => {}
+                (b's', Some(space)) => text.extend([".", space.name()]),
+                (b'a', _) => text += &pointer.map_or(64, |pointer| self.layout.bits(self.ty(pointer))).to_string(),
+                (digit @ b'1'..=b'9', _) => text.push_str(captures[usize::from(digit - b'1')]),
+                _ => text.push('%'),
+            }
+            rest = &after[1..];
+        }
+        text.extend([rest, if rest.ends_with('}') && text.starts_with('{') { "" } else { ";" }]);
+        let width = |capture: &&str| match *capture {
+            "f16" | "bf16" | "16" => Some(16),
+            "f32" | "f16x2" | "bf16x2" | "32" => Some(32),
+            "f64" | "64" => Some(64),
+            _ => None,
+        };
+        let resolved = Resolved { text: self.body.cx().ident(&text), signature: row.signature, float_bits: captures.iter().rev().find_map(width).unwrap_or(0) };
+        self.templates.insert(key, resolved);
+        Ok(resolved)
+    }
+
+    fn instantiate(&mut self, op: Op, Resolved { text, signature, float_bits }: Resolved, effects: Effects) -> Result<()> {
+        let (outputs, inputs) = signature.split_once('=').unwrap_or_default();
+        let suits = |letter: u8, value: Value| match letter {
+            b'a' => self.ty(value).is_pointer(),
+            b'n' => self.body.const_int(value).is_some(),
+            _ => self.layout.bits(self.ty(value)) == [(b'p', 1), (b'h', 16), (b'r', 32), (b'l', 64)].into_iter().find(|class| class.0 == letter).map_or(float_bits, |class| class.1),
+        };
+        let values: Values = self.body.results(op).chain(self.body.operands(op).iter().copied()).collect();
+        let letters = outputs.bytes().chain(inputs.bytes());
+        if (self.body.results(op).len(), values.len()) != (outputs.len(), signature.len() - 1) || !letters.zip(&values).all(|(letter, &value)| suits(letter, value)) {
+            return Err(self.unsupported(op));
+        }
+        // Only plain integers go in as immediates: the row does not say which operands are floats.
+        let takes_immediates = self.body.opcode(op) != nvvm::Instruction;
+        let input = |(letter, &value): (u8, &Value)| match self.ty(value) {
+            _ if letter == b'n' => self.raw(value),
+            Type::I32 if takes_immediates => self.operand(value),
+            Type::I16 => self.half_register(value),
+            _ => self.register(value),
+        };
+        let operands: Values = inputs.bytes().zip(&values[outputs.len()..]).map(input).collect();
+        let classes: Vec<Type> = self.body.results(op).map(|result| Type::int(self.layout.bits(self.ty(result)))).collect();
+        let template = Template { text: Some(text), is_removable: matches!(effects, Effects::Pure | Effects::Reads), tied: 0 };
+        let new = self.op(ptx::Text, &operands, &classes, template.pack());
+        self.define_results(op, new);
+        Ok(())
+    }
+
+    /// Takes the results of a piece of text, whose narrow integers are in 16-bit registers.
+    pub(super) fn define_results(&mut self, old: Op, new: Op) {
+        for (old, new) in self.body.results(old).zip(self.body.results(new)) {
+            let (from, to) = (self.ty(new), self.class(self.ty(old)));
+            let value = if from == to { new } else { self.convert_int(new, super::integers::int_kind(self.layout.bits(from), false), to, false) };
+            self.define(old, value);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Ops that only move bits between registers: bitcasts, pairs, and the lanes of tuples.
+
+use stepwell_dialect_nvptx::{self as ptx, Kind, Mode, Suffixes};
+use stepwell_dialects::{arith, sw, vector};
+use stepwell_ir::entity::EntityRef;
+use stepwell_ir::{Build, Op, Type, Value};
+
+use super::floats::float_kind;
+use super::{Selector, Values, suffixes};
+
+impl Selector<'_> {
+    pub(super) fn packing_op(&mut self, op: Op) -> Option<Value> {
+        let (opcode, ty) = (self.body.opcode(op), self.ty(self.body.result(op)));
+        let first = *self.body.operands(op).first()?;
+        let (from, class) = (self.ty(first), self.class(ty));
+        Some(match opcode {
+            sw::Repack if self.layout.bits(ty) == 128 => return self.repack_quad(first, ty),
+            arith::Bitcast | sw::Repack | sw::Freeze | sw::PtrToInt | sw::IntToPtr if self.is_tuple(from) || self.is_tuple(ty) => return None,
+            arith::Bitcast | sw::Repack | sw::Freeze | sw::PtrToInt | sw::IntToPtr if self.class(from) == class => self.raw(first),
+            arith::Bitcast if ty == Type::I16 => self.widen_half(first),
+            arith::Bitcast => self.half_register(first),
+            vector::FromElements => self.pair(first, *self.body.operands(op).get(1)?),
+            vector::Extract if self.is_tuple(from) => *self.lanes(first).get(self.body.raw_props(op) as usize)?,
+            vector::Extract => self.half_of(first, self.body.raw_props(op) as usize),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn is_tuple(&self, ty: Type) -> bool {
+        ty.is_vector() && self.layout.bits(ty) > 32
+    }
+
+    /// The selected lanes of a tuple, or else the one value. The lanes of a load are its results, which follow the first.
+    pub(super) fn lanes(&mut self, value: Value) -> Values {
+        let Some(count) = self.ty(value).lanes().filter(|_| self.is_tuple(self.ty(value))) else { return Values::from_slice(&[self.register(value)]) };
+        match (self.def_as(value, vector::FromElements), self.selected[value.index()]) {
+            (Some(op), _) => (0..count as usize).map(|lane| self.register(self.body.operand(op, lane))).collect(),
+            (_, Some(first)) => (0..count as usize).map(|lane| Value::new(first.index() + lane)).collect(),
+            _ => Values::new(),
+        }
+    }
+
+    /// Between an `i128`, which only assembly takes, and two `i64`s.
+    fn repack_quad(&mut self, value: Value, ty: Type) -> Option<Value> {
+        let quad = Type::int(128);
+        let op = match (self.ty(value) == quad, ty == quad, &self.lanes(value)[..]) {
+            (true, false, &[whole]) => self.op(ptx::Unpack, &[whole], &[Type::I64; 2], 0),
+            (false, true, halves @ [_, _]) => self.op(ptx::Pack, halves, &[quad], 0),
+            _ => return None,
+        };
+        Some(self.body.result(op))
+    }
+
+    /// A value of 8 or 16 bits in a 16-bit register.
+    pub(super) fn half_register(&mut self, value: Value) -> Value {
+        let register = self.register(value);
+        if self.ty(register) == Type::I16 {
+            return register;
+        }
+        let widened = self.def_as(register, ptx::Cvt).map(|op| (self.body.props::<Suffixes>(op), self.body.operand(op, 0)));
+        match widened {
+            Some((Suffixes { kind: Kind::U32, source: Kind::U16, .. }, source)) if self.ty(source) == Type::I16 => source,
+            _ => self.convert_int(register, Kind::U32, Type::I16, false),
+        }
+    }
+
+    fn widen_half(&mut self, value: Value) -> Value {
+        let register = self.register(value);
+        self.convert_int(register, Kind::U16, Type::I32, false)
+    }
+
+    fn half_of(&mut self, pair: Value, lane: usize) -> Value {
+        let register = self.register(pair);
+        if self.ty(pair).element() == Type::I16 {
+            let amount = self.immediate(Type::I32, 16);
+            return if lane == 0 { register } else { self.instruction(ptx::Shr, suffixes(Mode::None, Kind::U32), Type::I32, &[register, amount]) };
+        }
+        let last = self.body.ops(self.block).last().copied();
+        let just_unpacked = last.filter(|&op| self.body.opcode(op) == ptx::Unpack && self.body.operand(op, 0) == register);
+        let op = just_unpacked.unwrap_or_else(|| self.op(ptx::Unpack, &[register], &[Type::I16; 2], 0));
+        self.body.nth_result(op, lane)
+    }
+
+    fn pair(&mut self, low: Value, high: Value) -> Value {
+        let ty = self.ty(low);
+        if ty == Type::I16 {
+            let operands = [self.operand(low), self.operand(high), self.immediate(Type::I32, 0x5410)];
+            return self.instruction(ptx::Prmt, suffixes(Mode::None, Kind::B32), Type::I32, &operands);
+        }
+        let rounded = |half| self.body.defined_by::<arith::TruncF>(half).map(|op| op.value).filter(|&source| self.ty(source) == Type::F32 && self.is_private(half));
+        if let (Some(low), Some(high), true) = (rounded(low), rounded(high), self.processor.sm >= 80 && !self.flushes_f32) {
+            let operands = [self.register(high), self.register(low)];
+            return self.instruction(ptx::Cvt, Suffixes { source: Kind::F32, ..suffixes(Mode::Nearest, float_kind(ty.vector(2))) }, Type::I32, &operands);
+        }
+        let halves = [self.register(low), self.register(high)];
+        self.emit(ptx::Pack, &halves, Type::I32, 0)
+    }
+}
