@@ -1,7 +1,7 @@
 //! The `sw` dialect: what LLVM IR and our passes need, and upstream's portable dialects lack.
 
 use stepwell_ir::define::constraints::*;
-use stepwell_ir::{Align, Body, Ident, Op, Props, Traits, Value, dialect, props};
+use stepwell_ir::{Align, Attrs, Body, Ident, Op, Props, Traits, Value, dialect, props};
 
 use crate::arith::FastMath;
 use crate::checks::*;
@@ -176,4 +176,11 @@ dialect! {
 /// The arguments of a `func.call` or an `sw.call_indirect`.
 pub fn call_arguments(body: &Body, op: Op) -> &[Value] {
     &body.operands(op)[usize::from(body.opcode(op) == CallIndirect)..]
+}
+
+/// Says how the source of a block copy is aligned.
+pub fn set_source_alignment(body: &mut Body, op: Op, align: Align) {
+    let (cx, mut attrs) = (body.cx().clone(), Attrs::of(body.cx(), body.attrs(op)));
+    attrs.set(&cx, SOURCE_ALIGNMENT, cx.int_attr(align.bytes() as i64));
+    body.set_attrs(op, attrs.intern(&cx));
 }

@@ -71,6 +71,7 @@ impl<'a> Importer<'a> {
         let no_inline = self.call_attributes()?;
         call.half_ulps = self.trailer()?.half_ulps;
 
+        let mut declared = None;
         let op = match target {
             Target::Assembly(assembly) => self.op(sw::InlineAsm, &call.values, &call.results, assembly.pack()),
             Target::Named(name, _) if name.starts_with("llvm.") || name == "__nvvm_reflect" => {
@@ -83,6 +84,7 @@ impl<'a> Importer<'a> {
                         && head.params.iter().map(|param| param.0).eq(call.params.iter().map(|param| param.0))
                 }) =>
             {
+                declared = self.head_of(name).map(|head| head.signature.clone());
                 self.op(func::Call, &call.values, &call.results, Callee { name: self.symbol_name(name)? }.pack())
             }
             Target::Named(_, start) => {
@@ -99,7 +101,13 @@ impl<'a> Importer<'a> {
                     .into_iter()
                     .collect::<Result<_>>()?,
             };
+            let mut declared =
+                declared.into_iter().flat_map(|declared| declared.params.into_iter().chain(declared.results));
             for param in signature.params.iter_mut().chain(&mut signature.results) {
+                // The callee's own attributes count too, as they do in LLVM.
+                if let Some(declared) = declared.next() {
+                    (param.passing, param.flags) = (declared.passing, param.flags | declared.flags);
+                }
                 (param.flags, param.pointee_align) =
                     (param.flags & (ParamFlags::SIGNEXT | ParamFlags::ZEROEXT | ParamFlags::INREG), None);
             }

@@ -16,6 +16,7 @@ pub struct FunctionHead<'a> {
     pub params: Vec<(Ty, Option<&'a str>)>,
     pub result: Ty,
     pub is_variadic: bool,
+    pub signature: Signature,
     body_offset: usize,
 }
 
@@ -41,7 +42,13 @@ impl<'a> Importer<'a> {
         self.linkage(&mut attrs)?;
         let is_kernel = self.calling_convention()?;
         let (result_attrs, result) = (self.param_attrs()?, self.parse_type()?);
-        let mut head = FunctionHead { params: Vec::new(), result, is_variadic: false, body_offset: 0 };
+        let mut head = FunctionHead {
+            params: Vec::new(),
+            result,
+            is_variadic: false,
+            signature: Signature::default(),
+            body_offset: 0,
+        };
         let mut signature = Signature::default();
         signature.results.extend((result != Ty::Void).then(|| self.param(result, result_attrs)).transpose()?);
         self.cursor.name(b'@').and_then(|_| self.cursor.expect(b'('))?;
@@ -78,7 +85,7 @@ impl<'a> Importer<'a> {
         let results: Vec<Type> = self.leaves(result)?.iter().map(|leaf| leaf.0).collect();
         func::set_types(&cx, &mut attrs, &inputs, &results);
         signature.write(&cx, &mut attrs);
-        Ok((head, attrs))
+        Ok((FunctionHead { signature, ..head }, attrs))
     }
 
     /// Reads what stands between the parameters and the body.

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 use stepwell_dialects::arith::{self, Accuracy, FloatPredicate, IntPredicate};
 use stepwell_dialects::sw::{self, Transfer};
 use stepwell_dialects::{Constants, Emit, PointerType, Space, intrinsic, low_mask, math};
-use stepwell_ir::{Attrs, Build, Opcode, Props, Result, Type, Value, bail};
+use stepwell_ir::{Build, Opcode, Props, Result, Type, Value, bail};
 
 use crate::Importer;
 use crate::calls::Call;
@@ -253,9 +253,7 @@ impl<'a> Importer<'a> {
         let (align, source_align) = (align_of(0), align_of(call.params.len().min(2) - 1));
         let transfer = Transfer { align, volatile: self.body.const_bits(*rest.last()?)? != 0 };
         let op = self.op(opcode, &[destination, source, bytes], &[], transfer.pack());
-        let mut attrs = Attrs::default();
-        source_align.inspect(|align| attrs.set(&self.cx, sw::SOURCE_ALIGNMENT, self.cx.int_attr(align.bytes() as i64)));
-        self.body.set_attrs(op, attrs.intern(&self.cx));
+        source_align.inspect(|&align| sw::set_source_alignment(&mut self.body, op, align));
         Some(Values::new())
     }
 

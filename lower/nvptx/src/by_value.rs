@@ -5,10 +5,16 @@ use stepwell_dialects::abi::{self, ParamFlags, Passing, Signature};
 use stepwell_dialects::memory::Access;
 use stepwell_dialects::{Constants, Emit, Space, func, ptr, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Align, Attrs, Body, Build, Builder, Cfg, Op, Props, Result, Rewrite, Type, Value, bail, limits, rewrite};
+use stepwell_ir::{
+    Align, Attrs, Body, Build, Builder, Cfg, Op, Props, Result, Rewrite, Type, Value, bail, limits, rewrite,
+};
 use stepwell_passes::Function;
 
 use crate::processor::PARAMETERS;
+
+/// The key of a unit attribute on what was a direct call. Its values no longer have the types of the callee's, but its
+/// slots do.
+pub const BY_NAME: &str = "nvptx.by_name";
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let is_call = |body: &Body, op| matches!(body.opcode(op), func::Call | sw::CallIndirect);
@@ -25,7 +31,9 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
 /// The offsets and types of the widest aligned pieces of an object.
 fn pieces(size: u32, align: Align) -> impl Iterator<Item = (u32, Type)> {
     let bytes_at = move |offset: u32| (align.bytes().min(8) as u32).min(1 << (size - offset).ilog2());
-    let offsets = std::iter::successors((size > 0).then_some(0), move |&offset| Some(offset + bytes_at(offset)).filter(|&next| next < size));
+    let offsets = std::iter::successors((size > 0).then_some(0), move |&offset| {
+        Some(offset + bytes_at(offset)).filter(|&next| next < size)
+    });
     offsets.map(move |offset| (offset, Type::int(8 * bytes_at(offset))))
 }
 
@@ -39,6 +47,17 @@ fn load_arguments(b: &mut Builder<'_>, op: Op) -> Result<Rewrite> {
     let (cx, mut signature) = (b.body.cx().clone(), Signature::of_call(b.body, op));
     let mut arguments = sw::call_arguments(b.body, op).to_vec().into_iter();
     let mut operands = b.body.operands(op)[..b.body.operands(op).len() - arguments.len()].to_vec();
+    if !signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. })) {
+        return Ok(Rewrite::Keep);
+    }
+    let mut attrs = Attrs::of(&cx, b.body.attrs(op));
+    if let Some(call) = b.body.view::<func::Call>(op) {
+        operands.push(
+            b.build_as(Space::GENERIC.pointer(), sw::AddressOf { symbol: sw::SymbolName { name: call.callee.name } }),
+        );
+        b.body.set_opcode(op, sw::CallIndirect, 0);
+        attrs.set(&cx, BY_NAME, cx.unit_attr());
+    }
     for param in &mut signature.params {
         let own: Vec<Value> = arguments.by_ref().take(param.value_count()).collect();
         let Passing::ByVal { size, align } = param.passing else {
@@ -51,7 +70,6 @@ fn load_arguments(b: &mut Builder<'_>, op: Op) -> Result<Rewrite> {
         operands.extend(pieces(size, align).map(|(offset, ty)| load_piece(b, own[0], offset, ty, align)));
         param.passing = Passing::Parts { size, align, offsets: pieces(size, align).map(|piece| piece.0).collect() };
     }
-    let mut attrs = Attrs::of(&cx, b.body.attrs(op));
     signature.write(&cx, &mut attrs);
     b.body.set_attrs(op, attrs.intern(&cx));
     b.body.set_operands(op, &operands);
@@ -66,7 +84,10 @@ fn needs_copy(body: &Body, is_kernel: bool) -> Vec<bool> {
         for operand in body.operands(op) {
             let Some(root) = roots[operand.index()] else { continue };
             match body.view::<ptr::PtrAdd>(op) {
-                Some(add) if body.ty(add.base) == body.ty(body.result(op)) && (is_kernel || body.const_int(add.offset).is_some()) => {
+                Some(add)
+                    if body.ty(add.base) == body.ty(body.result(op))
+                        && (is_kernel || body.const_int(add.offset).is_some()) =>
+                {
                     roots[body.result(op).index()] = roots[add.base.index()];
                 }
                 _ => needs_copy[root.index()] |= !body.view::<ptr::Load>(op).is_some_and(|load| load.access.is_plain()),
@@ -82,10 +103,14 @@ fn place_parameters(function: &mut Function<'_>, signature: &Signature) {
     let mut b = Builder { body: function.body, block: entry, loc: function.symbol.loc };
     for (param, values) in abi::with_values(&signature.params) {
         let (Passing::ByVal { size, align } | Passing::ByRef { size, align }) = param.passing else { continue };
-        let (old, mut object) = (b.body.block_args(entry)[values.start], b.body.add_block_arg(entry, PARAMETERS.pointer()));
+        let (old, mut object) =
+            (b.body.block_args(entry)[values.start], b.body.add_block_arg(entry, PARAMETERS.pointer()));
         b.body.block_args_mut(entry).swap_remove(values.start);
         if needs_copy[old.index()] && !(is_kernel && param.flags.contains(ParamFlags::GRID_CONSTANT)) {
-            let copy = b.build_as(Space::PRIVATE.pointer(), sw::Alloca { allocation: sw::Allocation { size, align: Some(align) } });
+            let copy = b.build_as(
+                Space::PRIVATE.pointer(),
+                sw::Alloca { allocation: sw::Allocation { size, align: Some(align) } },
+            );
             copy_object(&mut b, copy, object, size, align, is_kernel);
             object = copy;
         }
@@ -103,7 +128,8 @@ fn place_parameters(function: &mut Function<'_>, signature: &Signature) {
 fn copy_object(b: &mut Builder<'_>, copy: Value, object: Value, size: u32, align: Align, is_kernel: bool) {
     if is_kernel {
         let bytes = b.int(Type::I32, size.into());
-        let op = b.op(sw::MemCopy, &[copy, object, bytes], &[], sw::Transfer { align: Some(align), volatile: false }.pack());
+        let op =
+            b.op(sw::MemCopy, &[copy, object, bytes], &[], sw::Transfer { align: Some(align), volatile: false }.pack());
         return sw::set_source_alignment(b.body, op, align);
     }
     for (offset, ty) in pieces(size, align) {

@@ -12,8 +12,11 @@ use stepwell_passes::{Backend, FileType, OptLevel, Output, Pass, pipelines};
 
 pub use crate::processor::Processor;
 
-static LOWER_BY_VALUE: Pass =
-    Pass::function("nvptx-lower-by-value", "Read `byval` parameters in place or copy them, and load `byval` arguments", by_value::run);
+static LOWER_BY_VALUE: Pass = Pass::function(
+    "nvptx-lower-by-value",
+    "Read `byval` parameters in place or copy them, and load `byval` arguments",
+    by_value::run,
+);
 
 static LOWER_TO_NVPTX: Pass = Pass::function("lower-to-nvptx", "Select PTX instructions", select::run);
 
@@ -35,7 +38,10 @@ impl Backend for Processor {
 
     fn emit(&self, module: &Module, file_type: FileType) -> Result<Output> {
         if file_type != FileType::Assembly {
-            return Err(Diagnostic::new(Loc::UNKNOWN, "NVIDIA's binary format is not public; use `-filetype=asm`, and `ptxas` on the result"));
+            return Err(Diagnostic::new(
+                Loc::UNKNOWN,
+                "NVIDIA's binary format is not public; use `-filetype=asm`, and `ptxas` on the result",
+            ));
         }
         emit::module(self, module)
     }

@@ -6,13 +6,18 @@ use std::fmt::Write;
 /// The name itself if PTX allows it. Otherwise each other byte becomes `_$` and two hex digits, which keeps names apart.
 pub fn spell(name: &str) -> Cow<'_, str> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$');
-    let starts_well = matches!(name.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z', ..] | [b'_' | b'$', _, ..]) && name != "WARP_SZ";
+    let starts_well =
+        matches!(name.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z', ..] | [b'_' | b'$', _, ..]) && name != "WARP_SZ";
     if starts_well && name.bytes().all(is_allowed) && !name.contains("_$") {
         return name.into();
     }
     let mut spelled = String::from(if starts_well { "" } else { "_$_" });
     for byte in name.bytes() {
-        let _ = if is_allowed(byte) && byte != b'$' { spelled.write_char(byte.into()) } else { write!(spelled, "_${byte:02x}") };
+        let _ = if is_allowed(byte) && byte != b'$' {
+            spelled.write_char(byte.into())
+        } else {
+            write!(spelled, "_${byte:02x}")
+        };
     }
     spelled.into()
 }

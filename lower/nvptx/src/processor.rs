@@ -14,10 +14,29 @@ pub(crate) const PARAMETERS: Space = Space(101);
 /// Each processor with the PTX version that it gets by default: the first that has it and every instruction that we
 /// may choose for it.
 const PROCESSORS: [(&str, u16); 23] = [
-    ("sm_75", 73), ("sm_80", 73), ("sm_86", 73), ("sm_87", 74), ("sm_89", 81), ("sm_90", 81), ("sm_90a", 81),
-    ("sm_100", 86), ("sm_100a", 86), ("sm_100f", 88), ("sm_103", 88), ("sm_103a", 88), ("sm_103f", 88),
-    ("sm_110", 90), ("sm_110a", 90), ("sm_110f", 90), ("sm_120", 87), ("sm_120a", 87), ("sm_120f", 88),
-    ("sm_121", 88), ("sm_121a", 88), ("sm_121f", 88), ("sm_88", 90),
+    ("sm_75", 73),
+    ("sm_80", 73),
+    ("sm_86", 73),
+    ("sm_87", 74),
+    ("sm_89", 81),
+    ("sm_90", 81),
+    ("sm_90a", 81),
+    ("sm_100", 86),
+    ("sm_100a", 86),
+    ("sm_100f", 88),
+    ("sm_103", 88),
+    ("sm_103a", 88),
+    ("sm_103f", 88),
+    ("sm_110", 90),
+    ("sm_110a", 90),
+    ("sm_110f", 90),
+    ("sm_120", 87),
+    ("sm_120a", 87),
+    ("sm_120f", 88),
+    ("sm_121", 88),
+    ("sm_121a", 88),
+    ("sm_121f", 88),
+    ("sm_88", 90),
 ];
 
 /// An NVIDIA processor, with the PTX version to write.
@@ -36,7 +55,10 @@ impl Processor {
     /// into shared, constant and local memory 32 bits.
     pub fn new(name: &str, features: &[String], short_pointers: bool) -> Result<Self, String> {
         let Some(&(name, mut ptx)) = PROCESSORS.iter().find(|row| row.0 == name) else {
-            return Err(format!("`{name}` is not one of the NVIDIA processors {}", PROCESSORS.map(|row| row.0).join(", ")));
+            return Err(format!(
+                "`{name}` is not one of the NVIDIA processors {}",
+                PROCESSORS.map(|row| row.0).join(", ")
+            ));
         };
         for feature in features.iter().filter(|feature| !feature.is_empty() && !feature.starts_with("+sm_")) {
             match feature.strip_prefix("+ptx").and_then(|version| version.parse().ok()) {
@@ -53,7 +75,16 @@ impl Processor {
         let first = match (opcode, ty.element() == Type::BF16) {
             (arith::AddF | arith::SubF | arith::MulF | math::Fma | arith::NegF | math::AbsF, false) => 75,
             (arith::CmpF, false) if !ty.is_vector() => 75,
-            (math::Fma | arith::NegF | math::AbsF | arith::MinNumF | arith::MaxNumF | arith::MinimumF | arith::MaximumF, _) => 80,
+            (
+                math::Fma
+                | arith::NegF
+                | math::AbsF
+                | arith::MinNumF
+                | arith::MaxNumF
+                | arith::MinimumF
+                | arith::MaximumF,
+                _,
+            ) => 80,
             (arith::AddF | arith::SubF | arith::MulF, true) => 90,
             (arith::CmpF, true) if !ty.is_vector() => 90,
             _ => return false,
@@ -113,7 +144,12 @@ impl Target for Processor {
         let is_wide_float = |ty| matches!(ty, Type::F32 | Type::F64);
         let converts = |ty| is_wide_float(ty) || ty == Type::F16;
         match opcode {
-            _ if result.is_vector() => operand == result && result.element().is_float() && result.element().scalar_bits() == Some(16) && self.has_half_op(opcode, result),
+            _ if result.is_vector() => {
+                operand == result
+                    && result.element().is_float()
+                    && result.element().scalar_bits() == Some(16)
+                    && self.has_half_op(opcode, result)
+            }
             arith::AddI | arith::SubI | arith::MulI | arith::ShLI | arith::ShRUI | arith::ShRSI => is_word(result),
             arith::AndI | arith::OrI | arith::XOrI => is_word(result) || result == Type::I1,
             arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI | arith::CmpI => is_word(operand),
@@ -131,7 +167,9 @@ impl Target for Processor {
             sw::FPToSISat | sw::FPToUISat => operand == Type::F32 && result == Type::I32,
             _ if operand.scalar_bits() == Some(16) => operand.is_float() && self.has_half_op(opcode, operand),
             arith::AddF | arith::SubF | arith::MulF | arith::DivF | arith::NegF | arith::CmpF => is_wide_float(operand),
-            arith::MinNumF | arith::MaxNumF | math::Fma | math::AbsF | math::CopySign | math::Sqrt => is_wide_float(operand),
+            arith::MinNumF | arith::MaxNumF | math::Fma | math::AbsF | math::CopySign | math::Sqrt => {
+                is_wide_float(operand)
+            }
             math::Floor | math::Ceil | math::Trunc | math::RoundEven => is_wide_float(operand),
             arith::MinimumF | arith::MaximumF => operand == Type::F32 && self.sm >= 80,
             math::Exp2 => operand == Type::F32,
@@ -152,7 +190,9 @@ impl Target for Processor {
                 _ => !ty.is_vector(),
             },
             IncWrap | DecWrap => ty == Type::I32,
-            Exchange | Add | And | Or | Xor | MaxS | MinS | MaxU | MinU => matches!(access.bytes, 4 | 8) && !ty.is_vector(),
+            Exchange | Add | And | Or | Xor | MaxS | MinS | MaxU | MinU => {
+                matches!(access.bytes, 4 | 8) && !ty.is_vector()
+            }
             _ => false,
         }
     }

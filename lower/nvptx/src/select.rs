@@ -18,7 +18,9 @@ use smallvec::SmallVec;
 use stepwell_dialect_nvptx::{self as ptx, Kind, Mode, Suffixes, Template};
 use stepwell_dialects::{DataLayout, arith, cf, func, intrinsic, ptr, sign_extend, sw, ub, vector};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Build, Cfg, Diagnostic, Dominators, Ident, Loc, Op, Opcode, Props, Result, Type, Value, bail};
+use stepwell_ir::{
+    Block, Body, Build, Cfg, Diagnostic, Dominators, Ident, Loc, Op, Opcode, Props, Result, Type, Value, bail,
+};
 use stepwell_passes::analysis::Loops;
 use stepwell_passes::{Function, dead_code};
 
@@ -157,7 +159,12 @@ impl Selector<'_> {
             sw::AddCarry | sw::SubBorrow => return Ok(self.carry_op(op)),
             ub::Unreachable => return Ok(self.unreachable()),
             _ if intrinsic::is_intrinsic(opcode) => return self.intrinsic(op),
-            _ if self.body.results(op).len() == 1 && let Some(value) = self.integer_op(op).or_else(|| self.float_op(op)).or_else(|| self.packing_op(op)) => value,
+            _ if self.body.results(op).len() == 1
+                && let Some(value) =
+                    self.integer_op(op).or_else(|| self.float_op(op)).or_else(|| self.packing_op(op)) =>
+            {
+                value
+            }
             _ => return self.memory_op(op),
         };
         self.define(self.body.result(op), value);
@@ -167,7 +174,11 @@ impl Selector<'_> {
     #[cold]
     fn unsupported(&self, op: Op) -> Diagnostic {
         use stepwell_passes::Target;
-        let name = if intrinsic::is_intrinsic(self.body.opcode(op)) { intrinsic::name(self.body, op) } else { self.body.info(op).name.to_owned() };
+        let name = if intrinsic::is_intrinsic(self.body.opcode(op)) {
+            intrinsic::name(self.body, op)
+        } else {
+            self.body.info(op).name.to_owned()
+        };
         let of_type = self.body.results(op).next().filter(|&value| self.ty(value).element().scalar_bits().is_some());
         let of_type = of_type.map_or(String::new(), |value| format!(" of type `{:?}`", self.ty(value)));
         Diagnostic::new(self.loc, format!("`{name}`{of_type} is not supported on {}", self.processor.name()))
@@ -224,7 +235,8 @@ impl Selector<'_> {
     #[inline]
     fn raw(&mut self, value: Value) -> Value {
         self.selected[value.index()].unwrap_or_else(|| {
-            let (ty, bits) = (self.ty(value), self.def_as(value, arith::Constant).map_or(0, |op| self.body.raw_props(op)));
+            let (ty, bits) =
+                (self.ty(value), self.def_as(value, arith::Constant).map_or(0, |op| self.body.raw_props(op)));
             let immediate = match ty.int_bits() {
                 Some(width @ ..=64) => self.immediate(self.class(ty), sign_extend(bits, width)),
                 _ if matches!(ty, Type::F32 | Type::F64) => self.immediate(ty, bits as i64),
@@ -236,13 +248,19 @@ impl Selector<'_> {
     }
 
     fn is_name(&self, selected: Value) -> bool {
-        self.body.def_op(selected).is_some_and(|op| matches!(self.body.opcode(op), ptx::Symbol | ptx::Parameter | ptx::Local))
+        self.body
+            .def_op(selected)
+            .is_some_and(|op| matches!(self.body.opcode(op), ptx::Symbol | ptx::Parameter | ptx::Local))
     }
 
     /// A selected value in a register.
     #[inline]
     fn in_register(&mut self, selected: Value) -> Value {
-        if self.def_as(selected, ptx::Immediate).is_some() || self.is_name(selected) { self.copy(selected) } else { selected }
+        if self.def_as(selected, ptx::Immediate).is_some() || self.is_name(selected) {
+            self.copy(selected)
+        } else {
+            selected
+        }
     }
 
     fn copy(&mut self, selected: Value) -> Value {

@@ -24,7 +24,9 @@ pub struct Slot<'a> {
 pub fn slots<'a>(layout: &DataLayout, params: &'a [Param], types: &[Type], is_kernel: bool) -> Vec<Slot<'a>> {
     let slot = |(param, values): (&'a Param, std::ops::Range<usize>)| {
         let (size, align, is_scalar) = match param.passing {
-            Passing::Parts { size, align, .. } | Passing::ByVal { size, align } | Passing::ByRef { size, align } => (size.max(1), align, false),
+            Passing::Parts { size, align, .. } | Passing::ByVal { size, align } | Passing::ByRef { size, align } => {
+                (size.max(1), align, false)
+            }
             Passing::Value => {
                 let ty = types[values.start];
                 let size = layout.store_size(ty).max(if ty.is_int() && !is_kernel { 4 } else { 1 });
@@ -45,7 +47,10 @@ pub fn result_param(layout: &DataLayout, results: &[Param], types: &[Type]) -> O
         offsets.extend(slot.values.clone().map(|value| start + slot.offset_of(value)));
         (size, align) = (start + slot.size, align.max(slot.align));
     }
-    Some(Param { passing: Passing::Parts { size: size.next_multiple_of(align.bytes() as u32), align, offsets }, ..Param::default() })
+    Some(Param {
+        passing: Passing::Parts { size: size.next_multiple_of(align.bytes() as u32), align, offsets },
+        ..Param::default()
+    })
 }
 
 impl Slot<'_> {

@@ -6,7 +6,7 @@ use stepwell_dialects::global::{self, Global, Linkage};
 use stepwell_dialects::{DataLayout, Emit, Space, sw};
 use stepwell_ir::entity::SecondaryMap;
 use stepwell_ir::{
-    Attrs, Block, Body, Build, Builder, Cfg, Ident, Module, Op, Props, Result, Rewrite, SymbolId, Type, Value, rewrite,
+    Block, Body, Build, Builder, Cfg, Ident, Module, Op, Props, Result, Rewrite, SymbolId, Type, Value, rewrite,
 };
 
 use crate::copy::OpCopy;
@@ -173,9 +173,7 @@ fn inline_call(
                 &[],
                 sw::Transfer { align: Some(align), volatile: false }.pack(),
             );
-            let mut attrs = Attrs::default();
-            attrs.set(&module.cx, sw::SOURCE_ALIGNMENT, module.cx.int_attr(align.bytes() as i64));
-            b.body.set_attrs(transfer, attrs.intern(&module.cx));
+            sw::set_source_alignment(b.body, transfer, align);
             arguments[range.start] = b.convert(sw::SpaceCast, copy, b.ty(source));
         }
     }

@@ -188,7 +188,8 @@ fn matches<'a>(pattern: &'static str, name: &'a str, captures: &mut Captures<'a>
         return !digits.is_empty() && attempt(digits, pattern, name);
     }
     let Some((choices, pattern)) = pattern.strip_prefix('(').and_then(|rest| rest.split_once(')')) else {
-        return name.is_empty() || name.strip_prefix('.').is_some_and(|types| types.split('.').all(crate::intrinsic::is_type_suffix));
+        return name.is_empty()
+            || name.strip_prefix('.').is_some_and(|types| types.split('.').all(crate::intrinsic::is_type_suffix));
     };
     choices.split('|').any(|choice| {
         let (written, meant) = choice.split_once('>').unwrap_or((choice, choice));

@@ -24,17 +24,37 @@ impl Printer<'_> {
         let (body, name) = (self.module.body(id), self.name(self.module.symbols[id].name));
         self.out.push_str("{\n");
         let (start, blocks) = (self.out.len(), body.blocks(Body::ROOT));
-        let locals: Vec<Op> = body.ops(body.entry()).iter().copied().filter(|&op| body.opcode(op) == ptx::Local).collect();
+        let locals: Vec<Op> =
+            body.ops(body.entry()).iter().copied().filter(|&op| body.opcode(op) == ptx::Local).collect();
         let mut declarations = String::new();
         for (number, &op) in locals.iter().enumerate() {
             let object: ptx::Object = body.props(op);
-            let _ = writeln!(declarations, "\t.local .align {} .b8 $local{number}[{}];", object.align.unwrap_or_default().bytes(), object.size.max(1));
+            let _ = writeln!(
+                declarations,
+                "\t.local .align {} .b8 $local{number}[{}];",
+                object.align.unwrap_or_default().bytes(),
+                object.size.max(1)
+            );
         }
-        let mut lines = Lines { printer: self, body, name, registers: Registers::of(body), labels: SecondaryMap::new(), locals, position: None };
+        let mut lines = Lines {
+            printer: self,
+            body,
+            name,
+            registers: Registers::of(body),
+            labels: SecondaryMap::new(),
+            locals,
+            position: None,
+        };
         (0..).zip(blocks).for_each(|(number, &block)| lines.labels[block] = number);
         let mut keeps_rolled = vec![false; blocks.len()];
-        for &block in blocks.iter().filter(|&&block| !body.block_successors(block).is_empty() && body.props::<Jump>(body.terminator(block)).no_unroll) {
-            let headers = body.block_successors(block).iter().map(|successor| lines.labels[successor.block]).filter(|&label| label <= lines.labels[block]);
+        for &block in blocks.iter().filter(|&&block| {
+            !body.block_successors(block).is_empty() && body.props::<Jump>(body.terminator(block)).no_unroll
+        }) {
+            let headers = body
+                .block_successors(block)
+                .iter()
+                .map(|successor| lines.labels[successor.block])
+                .filter(|&label| label <= lines.labels[block]);
             headers.for_each(|label| keeps_rolled[label as usize] = true);
         }
         for (index, &block) in blocks.iter().enumerate() {
@@ -89,7 +109,11 @@ impl Lines<'_, '_> {
             Some((ptx::Symbol, op)) => self.push(&self.printer.name(body.props::<ptx::Name>(op).symbol)),
             Some((ptx::Parameter, op)) => drop(write!(self.printer.out, "{}_param_{}", self.name, body.raw_props(op))),
             Some((ptx::ReturnSlot, _)) => self.push("func_retval0"),
-            Some((ptx::Local, op)) => drop(write!(self.printer.out, "$local{}", self.locals.iter().position(|&local| local == op).unwrap_or(0))),
+            Some((ptx::Local, op)) => drop(write!(
+                self.printer.out,
+                "$local{}",
+                self.locals.iter().position(|&local| local == op).unwrap_or(0)
+            )),
             _ => {
                 let class = class_of(ty).unwrap_or(2);
                 let number = self.registers.number(value, class);
@@ -170,7 +194,11 @@ impl Lines<'_, '_> {
 
     #[inline]
     fn source_line(&mut self, op: Op) {
-        let Some(position) = self.printer.cx.position(self.body.loc(op)).filter(|&position| Some(position) != self.position) else { return };
+        let Some(position) =
+            self.printer.cx.position(self.body.loc(op)).filter(|&position| Some(position) != self.position)
+        else {
+            return;
+        };
         let count = self.printer.files.len();
         let file = *self.printer.files.entry(position.file).or_insert(count + 1);
         self.position = Some(position);
@@ -234,8 +262,12 @@ impl Lines<'_, '_> {
             match (after.as_bytes().first(), after[..digits].parse::<usize>()) {
                 (Some(b'$'), _) => self.push("$"),
                 (Some(b'u'), _) => self.number(self.printer.texts),
-                (_, Ok(number)) if number < body.results(op).len() => self.value(Value::new(body.result(op).index() + number)),
-                (_, Ok(number)) if let Some(&operand) = body.operands(op).get(number - body.results(op).len()) => self.value(operand),
+                (_, Ok(number)) if number < body.results(op).len() => {
+                    self.value(Value::new(body.result(op).index() + number))
+                }
+                (_, Ok(number)) if let Some(&operand) = body.operands(op).get(number - body.results(op).len()) => {
+                    self.value(operand)
+                }
                 _ => bail!(body.loc(op), "this text refers to an operand that it does not have"),
             }
             rest = &after[digits.max(1)..];

@@ -1,16 +1,21 @@
 //! Names the registers. Values share one where that saves a copy and cannot change a result.
 //!
 //! A value takes the register of the block argument or the tied result that it goes to, if the register's last use is
-//! over by then. On an edge forwards it always is. On the edge back to a loop's header, it is if every use comes
-//! earlier in the text, where the loop's blocks are in order and together.
+//! over by then. On an edge forwards it always is. On the one edge back to the innermost loop's header, it is if every
+//! use comes earlier in the text.
 
 use stepwell_dialect_nvptx as ptx;
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Block, Body, Op, Type, Value};
 
 /// The classes of registers: their type, the prefix of their names and how they are declared.
-pub const CLASSES: [(Type, &str, &str); 5] =
-    [(Type::I1, "%p", "pred"), (Type::I16, "%rs", "b16"), (Type::I32, "%r", "b32"), (Type::I64, "%rd", "b64"), (Type::int(128), "%rq", "b128")];
+pub const CLASSES: [(Type, &str, &str); 5] = [
+    (Type::I1, "%p", "pred"),
+    (Type::I16, "%rs", "b16"),
+    (Type::I32, "%r", "b32"),
+    (Type::I64, "%rd", "b64"),
+    (Type::int(128), "%rq", "b128"),
+];
 
 pub fn class_of(ty: Type) -> Option<usize> {
     CLASSES.iter().position(|class| class.0 == ty)
@@ -35,35 +40,58 @@ struct Span {
 
 impl Registers {
     pub fn of(body: &Body) -> Self {
-        let mut registers = Self { owners: (0..body.value_count()).map(Value::new).collect(), numbers: vec![0; body.value_count()], counts: [0; _] };
+        let mut registers = Self {
+            owners: (0..body.value_count()).map(Value::new).collect(),
+            numbers: vec![0; body.value_count()],
+            counts: [0; _],
+        };
         let blocks = body.blocks(Body::ROOT);
-        if blocks[1..].iter().any(|&block| !body.block_args(block).is_empty()) || body.root_ops().any(|op| !tied(body, op).is_empty()) {
+        if blocks[1..].iter().any(|&block| !body.block_args(block).is_empty())
+            || body.root_ops().any(|op| !tied(body, op).is_empty())
+        {
             registers.share(body);
         }
         registers
     }
 
     fn share(&mut self, body: &Body) {
-        let (mut spans, mut starts, mut back_edges) = (vec![Span::default(); body.value_count()], vec![0; body.block_count()], vec![0; body.block_count()]);
+        let (mut spans, mut starts, mut back_edges) =
+            (vec![Span::default(); body.value_count()], vec![0; body.block_count()], vec![(0, 0); body.block_count()]);
         let mut place = 1;
         for &block in body.blocks(Body::ROOT) {
             starts[block.index()] = place;
             for &op in body.ops(block) {
                 for operand in body.operands(op) {
-                    spans[operand.index()] = Span { last_use: place, uses: spans[operand.index()].uses + 1, ..spans[operand.index()] };
+                    spans[operand.index()] =
+                        Span { last_use: place, uses: spans[operand.index()].uses + 1, ..spans[operand.index()] };
                 }
-                let is_register = !body.traits(op).contains(stepwell_ir::Traits::CONSTANT) && body.opcode(op) != ptx::Local;
+                let is_register =
+                    !body.traits(op).contains(stepwell_ir::Traits::CONSTANT) && body.opcode(op) != ptx::Local;
                 body.results(op).filter(|_| is_register).for_each(|result| spans[result.index()].defined = place);
                 place += 1;
             }
-            body.block_successors(block).iter().for_each(|successor| back_edges[successor.block.index()] += u32::from(starts[successor.block.index()] != 0));
+            for header in
+                body.block_successors(block).iter().map(|next| next.block.index()).filter(|&next| starts[next] != 0)
+            {
+                back_edges[header] = (back_edges[header].0 + 1, place);
+            }
         }
+        // The headers whose last edge back is still to come.
+        let mut open: Vec<Block> = Vec::new();
         for &block in body.blocks(Body::ROOT) {
             let (start, terminator) = (starts[block.index()], body.terminator(block));
+            open.push(block);
+            while open.pop_if(|header| back_edges[header.index()].1 <= start).is_some() {}
             for (index, successor) in body.successors(terminator).iter().enumerate() {
                 let goes_back = starts[successor.block.index()] <= start;
-                for (&value, &arg) in body.successor_args(terminator, index).iter().zip(body.block_args(successor.block)) {
-                    let is_safe = if goes_back { back_edges[successor.block.index()] == 1 } else { spans[value.index()].uses == 1 };
+                for (&value, &arg) in
+                    body.successor_args(terminator, index).iter().zip(body.block_args(successor.block))
+                {
+                    let is_safe = if goes_back {
+                        back_edges[successor.block.index()].0 == 1 && open.last() == Some(&successor.block)
+                    } else {
+                        spans[value.index()].uses == 1
+                    };
                     let free_from = if goes_back { spans[arg.index()].last_use.max(start) } else { start };
                     if is_safe {
                         self.give(body, &mut spans, value, arg, free_from);
@@ -78,7 +106,13 @@ impl Registers {
         for &op in body.ops(block).iter().rev() {
             for (&value, result) in tied(body, op).iter().zip(body.results(op)) {
                 if spans[value.index()].uses == 1 {
-                    self.give(body, spans, value, self.owners[result.index()], spans[result.index()].free_from.max(start));
+                    self.give(
+                        body,
+                        spans,
+                        value,
+                        self.owners[result.index()],
+                        spans[result.index()].free_from.max(start),
+                    );
                 }
             }
         }
@@ -90,7 +124,8 @@ impl Registers {
         // Text may write a result before it has read every operand, unless that operand is the result's own first value.
         let reads_late = || {
             let (own, operands) = (tied(body, op).get(value.index() - body.result(op).index()), body.operands(op));
-            body.opcode(op) == ptx::Text && operands.iter().filter(|&&operand| operand == owner).count() > usize::from(own == Some(&owner))
+            body.opcode(op) == ptx::Text
+                && operands.iter().filter(|&&operand| operand == owner).count() > usize::from(own == Some(&owner))
         };
         let defined = spans[value.index()].defined;
         if defined > free_from || defined == free_from && !reads_late() {

@@ -21,11 +21,14 @@ impl Printer<'_> {
         let symbols = &self.module.symbols;
         let mut progress = vec![Progress::Waiting; symbols.table_size()];
         let is_variable = |id: &SymbolId| symbols[*id].opcode == sw::GlobalVariable;
-        let mut stack: Vec<(SymbolId, bool)> = symbols.ids().iter().rev().copied().filter(is_variable).map(|id| (id, false)).collect();
+        let mut stack: Vec<(SymbolId, bool)> =
+            symbols.ids().iter().rev().copied().filter(is_variable).map(|id| (id, false)).collect();
         while let Some((id, is_ready)) = stack.pop() {
             match (progress[id.index()], is_ready) {
                 (Progress::Printed, _) => {}
-                (Progress::Open, false) => bail!(symbols[id].loc, "PTX cannot initialise variables that hold one another's addresses"),
+                (Progress::Open, false) => {
+                    bail!(symbols[id].loc, "PTX cannot initialise variables that hold one another's addresses")
+                }
                 (_, true) => {
                     progress[id.index()] = Progress::Printed;
                     self.variable(&symbols[id])?;
@@ -33,7 +36,10 @@ impl Printer<'_> {
                 (Progress::Waiting, false) => {
                     progress[id.index()] = Progress::Open;
                     stack.push((id, true));
-                    let held = Global::of(self.cx, &symbols[id]).relocations.into_iter().filter_map(|relocation| symbols.lookup(symbols[id].scope, relocation.symbol));
+                    let held = Global::of(self.cx, &symbols[id])
+                        .relocations
+                        .into_iter()
+                        .filter_map(|relocation| symbols.lookup(symbols[id].scope, relocation.symbol));
                     stack.extend(held.filter(is_variable).map(|id| (id, false)));
                 }
             }
@@ -53,8 +59,17 @@ impl Printer<'_> {
             Space(number) => bail!(symbol.loc, "NVPTX has no variables in address space {number}"),
         };
         // A shared variable is one for each block, so there is nothing to link it with.
-        let linkage = if global.space == Space::SHARED { Linkage::Internal } else { Linkage::of(self.cx, symbol, !global.is_declaration) };
-        let _ = write!(self.out, "{}.{space} .align {} .u8 {name}[", linkage_prefix(linkage, global.is_declaration), global.align.bytes());
+        let linkage = if global.space == Space::SHARED {
+            Linkage::Internal
+        } else {
+            Linkage::of(self.cx, symbol, !global.is_declaration)
+        };
+        let _ = write!(
+            self.out,
+            "{}.{space} .align {} .u8 {name}[",
+            linkage_prefix(linkage, global.is_declaration),
+            global.align.bytes()
+        );
         if !(global.is_declaration && (global.size == 0 || global.space == Space::SHARED)) {
             let _ = write!(self.out, "{}", global.size.max(1));
         }
@@ -74,8 +89,16 @@ impl Printer<'_> {
                 self.out.extend([std::mem::replace(&mut separator, ", "), itoa::Buffer::new().format(byte)]);
             }
             let Some(relocation) = relocation else { break };
-            let (address, size) = (self.stored_address(symbol, relocation)?, self.layout.store_size(relocation.space.pointer()));
-            (0..size).for_each(|byte| drop(write!(self.out, "{}0x{:X}({address})", std::mem::replace(&mut separator, ", "), 0xffu64 << (8 * byte))));
+            let (address, size) =
+                (self.stored_address(symbol, relocation)?, self.layout.store_size(relocation.space.pointer()));
+            for byte in 0..size {
+                let _ = write!(
+                    self.out,
+                    "{}0x{:X}({address})",
+                    std::mem::replace(&mut separator, ", "),
+                    0xffu64 << (8 * byte)
+                );
+            }
             offset = relocation.offset + size;
         }
         self.out.push('}');
@@ -83,10 +106,16 @@ impl Printer<'_> {
     }
 
     fn stored_address(&self, holder: &Symbol, relocation: &Relocation) -> Result<String> {
-        let (target, name) = (self.module.symbols.lookup(holder.scope, relocation.symbol).map(|id| &self.module.symbols[id]), self.name(relocation.symbol));
-        let space = target.filter(|target| target.opcode == sw::GlobalVariable).map(|target| Global::of(self.cx, target).space);
+        let (target, name) = (
+            self.module.symbols.lookup(holder.scope, relocation.symbol).map(|id| &self.module.symbols[id]),
+            self.name(relocation.symbol),
+        );
+        let space =
+            target.filter(|target| target.opcode == sw::GlobalVariable).map(|target| Global::of(self.cx, target).space);
         let address = match space {
-            Some(Space::SHARED) => bail!(holder.loc, "a variable cannot be initialised with an address in shared memory"),
+            Some(Space::SHARED) => {
+                bail!(holder.loc, "a variable cannot be initialised with an address in shared memory")
+            }
             Some(_) if relocation.space == Space::GENERIC => format!("generic({name})"),
             _ => name.into_owned(),
         };

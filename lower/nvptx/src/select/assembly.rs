@@ -25,13 +25,18 @@ fn class_of(constraint: &str) -> Option<Type> {
 impl Selector<'_> {
     pub(super) fn inline_assembly(&mut self, op: Op) -> Result<()> {
         let (cx, assembly) = (self.body.cx().clone(), self.body.props::<sw::Assembly>(op));
-        let [text, constraints] = [assembly.template, assembly.constraints].map(|text| text.map_or("", |text| cx.str(text)));
-        let constraints = constraints.split(',').filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
-        let (outputs, inputs): (SmallVec<[&str; 8]>, SmallVec<[&str; 8]>) = constraints.partition(|constraint| constraint.starts_with('='));
+        let [text, constraints] =
+            [assembly.template, assembly.constraints].map(|text| text.map_or("", |text| cx.str(text)));
+        let constraints =
+            constraints.split(',').filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
+        let (outputs, inputs): (SmallVec<[&str; 8]>, SmallVec<[&str; 8]>) =
+            constraints.partition(|constraint| constraint.starts_with('='));
         if (outputs.len(), inputs.len()) != (self.body.results(op).len(), self.body.operands(op).len()) {
             bail!(self.loc, "the constraints of this assembly do not match its results and operands");
         }
-        let output = |(constraint, result): (&&str, Value)| self.fitting_class(constraint.trim_start_matches(['=', '&']), result);
+        let output = |(constraint, result): (&&str, Value)| {
+            self.fitting_class(constraint.trim_start_matches(['=', '&']), result)
+        };
         let classes = outputs.iter().zip(self.body.results(op)).map(output).collect::<Result<SmallVec<[Type; 8]>>>()?;
 
         // What each `$N` of the user's text becomes, as tied operands leave the list.
@@ -53,9 +58,16 @@ impl Selector<'_> {
             });
         }
         let tied_count = tied.len() as u16;
-        operands.extend(tied.into_iter().zip(&classes).map(|(value, &class)| value.unwrap_or_else(|| self.immediate(class, 0))));
+        operands.extend(
+            tied.into_iter().zip(&classes).map(|(value, &class)| value.unwrap_or_else(|| self.immediate(class, 0))),
+        );
         let text = self.renumbered(text, &numbers)?.map_or(assembly.template, |text| Some(cx.ident(&text)));
-        let new = self.op(ptx::Text, &operands, &classes, Template { text, is_removable: !assembly.has_side_effects, tied: tied_count }.pack());
+        let new = self.op(
+            ptx::Text,
+            &operands,
+            &classes,
+            Template { text, is_removable: !assembly.has_side_effects, tied: tied_count }.pack(),
+        );
         self.define_results(op, new);
         self.carry = None;
         Ok(())
@@ -64,9 +76,16 @@ impl Selector<'_> {
     fn fitting_class(&self, constraint: &str, value: Value) -> Result<Type> {
         let (ty, class) = (self.ty(value), class_of(constraint));
         let (bits, is_number) = (self.layout.bits(ty), ty.is_int() || stepwell_dialects::PointerType::is_pointer(ty));
-        let resizes = |class: Type| is_number && matches!(bits, 8 | 16 | 32 | 64) && matches!(class, Type::I16 | Type::I32 | Type::I64);
+        let resizes = |class: Type| {
+            is_number && matches!(bits, 8 | 16 | 32 | 64) && matches!(class, Type::I16 | Type::I32 | Type::I64)
+        };
         let class = class.filter(|&class| !self.is_tuple(ty) && (Type::int(bits) == class || resizes(class)));
-        class.ok_or_else(|| Diagnostic::new(self.loc, format!("the constraint `{constraint}` does not suit a value of {bits} bits on NVPTX")))
+        class.ok_or_else(|| {
+            Diagnostic::new(
+                self.loc,
+                format!("the constraint `{constraint}` does not suit a value of {bits} bits on NVPTX"),
+            )
+        })
     }
 
     fn assembly_input(&mut self, value: Value, class: Type) -> Value {
@@ -85,13 +104,20 @@ impl Selector<'_> {
             out.push_str(before);
             let (reference, length) = match after.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
                 Some((inside, _)) => (inside.split(':').next().unwrap_or(""), inside.len() + 2),
-                None => after.bytes().position(|byte| !byte.is_ascii_digit()).map_or((after, after.len()), |digits| (&after[..digits], digits)),
+                None => after
+                    .bytes()
+                    .position(|byte| !byte.is_ascii_digit())
+                    .map_or((after, after.len()), |digits| (&after[..digits], digits)),
             };
             rest = &after[length..];
             let _ = match reference.parse::<usize>().ok().and_then(|number| numbers.get(number)) {
-                Some(number) if rest.starts_with(|c: char| c.is_ascii_digit()) => bail!(self.loc, "a digit cannot follow operand {number} of this assembly"),
+                Some(number) if rest.starts_with(|c: char| c.is_ascii_digit()) => {
+                    bail!(self.loc, "a digit cannot follow operand {number} of this assembly")
+                }
                 Some(number) => out.write_str("$").and_then(|()| out.write_str(itoa::Buffer::new().format(*number))),
-                None if length == 0 && let Some(after) = rest.strip_prefix('$') => {
+                None if length == 0
+                    && let Some(after) = rest.strip_prefix('$') =>
+                {
                     rest = after;
                     out.write_str("$$")
                 }

@@ -13,7 +13,8 @@ impl Selector<'_> {
     /// Returns the block that had to be put on an edge, if any. `next` follows in the text.
     pub(super) fn branch_op(&mut self, op: Op, cfg: &Cfg, next: Option<Block>) -> Option<Block> {
         let mut jump = Jump { negated: false, no_unroll: self.body.props::<LoopHints>(op).no_unroll };
-        let mut edges: SmallVec<[(Block, Values); 2]> = (0..self.body.successors(op).len()).map(|index| self.edge(op, index)).collect();
+        let mut edges: SmallVec<[(Block, Values); 2]> =
+            (0..self.body.successors(op).len()).map(|index| self.edge(op, index)).collect();
         let [(first, _), (second, _)] = edges[..] else {
             self.jump_to(edges[0].0, &edges[0].1, jump);
             return None;
@@ -59,7 +60,8 @@ impl Selector<'_> {
     /// Copies aside the arguments of `target` that go to one of its others, so that the order of copies does not matter.
     fn untangled(&mut self, target: Block, args: &[Value]) -> Values {
         let safe = |(position, &value): (usize, &Value)| {
-            let is_tangled = self.body.def(value) == ValueDef::Argument(target) && self.body.block_args(target)[position] != value;
+            let is_tangled =
+                self.body.def(value) == ValueDef::Argument(target) && self.body.block_args(target)[position] != value;
             if is_tangled { self.copy(value) } else { value }
         };
         args.iter().enumerate().map(safe).collect()

@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 
-use stepwell_dialect_nvptx::{self as ptx, Kind, Memory, StateSpace};
+use stepwell_dialect_nvptx::{self as ptx, Kind, Memory, Mode, StateSpace};
 use stepwell_dialects::abi::{ParamFlags, Passing, Signature};
 use stepwell_dialects::{func, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Build, Op, Props, Result, Symbol, Type, Value, bail};
+use stepwell_ir::{Build, Op, Props, Result, Symbol, Type, Value, bail, limits};
 
-use super::{Selector, Values};
+use super::{Selector, Values, bits_kind, suffixes};
+use crate::by_value::BY_NAME;
 use crate::slots::{Slot, result_param, slots};
 
 fn in_slot(kind: Kind, offset: u32) -> u64 {
@@ -21,7 +22,15 @@ impl Selector<'_> {
         if ty == Type::I1 { Type::I32 } else { self.class(ty) }
     }
 
-    fn take_from_slot(&mut self, portable: Value, register: Value) {
+    /// Defines a value from what its accesses have loaded.
+    fn take_from_slot(&mut self, portable: Value, pieces: &[Value]) {
+        let Some((&last, lower)) = pieces.split_last() else { return };
+        let (class, raw) = (self.ty(last), suffixes(Mode::None, bits_kind(self.ty(last))));
+        let register = lower.iter().rfold(last, |high, &low| {
+            let eight = self.immediate(Type::I32, 8);
+            let raised = self.instruction(ptx::Shl, raw, class, &[high, eight]);
+            self.instruction(ptx::Or, raw, class, &[raised, low])
+        });
         let value = if self.ty(portable) == Type::I1 { self.low_bit(register) } else { register };
         self.define(portable, value);
     }
@@ -29,18 +38,46 @@ impl Selector<'_> {
     /// A value as it is written to its slot, with the type of the store.
     fn for_slot(&mut self, slot: &Slot<'_>, value: Value) -> (Value, Kind) {
         let (ty, flags) = (self.ty(value), slot.param.flags);
-        let is_extended = ty == Type::I1 || matches!(ty, Type::I8 | Type::I16) && slot.is_scalar && flags.intersects(ParamFlags::SIGNEXT | ParamFlags::ZEROEXT);
-        let register = if is_extended { self.extend(value, Type::I32, flags.contains(ParamFlags::SIGNEXT)) } else { self.operand(value) };
+        let is_extended = ty == Type::I1
+            || matches!(ty, Type::I8 | Type::I16)
+                && slot.is_scalar
+                && flags.intersects(ParamFlags::SIGNEXT | ParamFlags::ZEROEXT);
+        let register = if is_extended {
+            self.extend(value, Type::I32, flags.contains(ParamFlags::SIGNEXT))
+        } else {
+            self.operand(value)
+        };
         (register, self.memory_kind(if slot.is_scalar { self.slot_class(ty) } else { ty }, false))
     }
 
-    fn check_alignment(&self, slots: &[Slot<'_>], types: &[Type]) -> Result<()> {
-        let is_aligned = |slot: &Slot<'_>, value: usize| slot.align.at_offset(slot.offset_of(value).into()).bytes() >= self.layout.store_size(types[value]);
-        let has_parts = |slot: &&Slot<'_>| matches!(slot.param.passing, Passing::Parts { .. });
-        if !slots.iter().filter(has_parts).all(|slot| slot.values.clone().all(|value| is_aligned(slot, value))) {
-            bail!(self.loc, "a parameter has a field that is not aligned");
+    /// The offset and the type of each access to a value in a slot. A field of a packed struct goes byte by byte.
+    fn accesses(
+        &self,
+        slot: &Slot<'_>,
+        index: usize,
+        whole: Kind,
+        ty: Type,
+    ) -> impl Iterator<Item = (u32, Kind)> + use<> {
+        let (offset, size) = (slot.offset_of(index), self.layout.store_size(ty) as u32);
+        let (count, kind) =
+            if slot.align.at_offset(offset.into()).bytes() < size.into() { (size, Kind::U8) } else { (1, whole) };
+        (offset..offset + count).map(move |offset| (offset, kind))
+    }
+
+    /// The stores that put a value in its slot.
+    fn stores(&mut self, slot: &Slot<'_>, index: usize, value: Value) -> Vec<(Value, u32, Kind)> {
+        let ((mut rest, kind), class) = (self.for_slot(slot, value), self.slot_class(self.ty(value)));
+        let mut stores = Vec::new();
+        for (offset, piece) in self.accesses(slot, index, kind, self.ty(value)) {
+            if piece != kind && stores.is_empty() {
+                rest = self.in_register(rest);
+            } else if piece != kind {
+                let eight = self.immediate(Type::I32, 8);
+                rest = self.instruction(ptx::Shr, suffixes(Mode::None, bits_kind(class)), class, &[rest, eight]);
+            }
+            stores.push((rest, offset, piece));
         }
-        Ok(())
+        stores
     }
 
     pub(super) fn parameters(&mut self, symbol: &Symbol) -> Result<()> {
@@ -49,10 +86,7 @@ impl Selector<'_> {
         if self.is_kernel && !results.is_empty() {
             bail!(self.loc, "a kernel cannot return a value");
         }
-        let inputs = slots(self.layout, &signature.params, types, self.is_kernel);
-        self.check_alignment(&inputs, types)?;
-        self.check_alignment(&slots(self.layout, &signature.results, results, false), results)?;
-        for (index, slot) in (0..).zip(inputs) {
+        for (index, slot) in (0..).zip(slots(self.layout, &signature.params, types, self.is_kernel)) {
             let name = self.constant(ptx::Parameter, Type::I64, index);
             for value in slot.values.clone() {
                 let (arg, ty) = (self.body.block_args(self.block)[value], types[value]);
@@ -60,8 +94,11 @@ impl Selector<'_> {
                     self.define(arg, name);
                 } else if self.usage[arg.index()].count > 0 {
                     let kind = self.memory_kind(ty, self.usage[arg.index()].is_sign_extended);
-                    let register = self.emit(ptx::Ld, &[name], self.slot_class(ty), in_slot(kind, slot.offset_of(value)));
-                    self.take_from_slot(arg, register);
+                    let loads = self
+                        .accesses(&slot, value, kind, ty)
+                        .map(|(offset, kind)| self.emit(ptx::Ld, &[name], self.slot_class(ty), in_slot(kind, offset)));
+                    let pieces: Values = loads.collect();
+                    self.take_from_slot(arg, &pieces);
                 }
             }
         }
@@ -76,8 +113,9 @@ impl Selector<'_> {
             for slot in slots(self.layout, result.as_slice(), types, false) {
                 let name = self.constant(ptx::ReturnSlot, Type::I64, 0);
                 for index in slot.values.clone() {
-                    let (register, kind) = self.for_slot(&slot, values[index]);
-                    self.op(ptx::St, &[name, register], &[], in_slot(kind, slot.offset_of(index)));
+                    for (register, offset, kind) in self.stores(&slot, index, values[index]) {
+                        self.op(ptx::St, &[name, register], &[], in_slot(kind, offset));
+                    }
                 }
             }
         }
@@ -86,23 +124,49 @@ impl Selector<'_> {
 
     /// A call is one piece of text, since its parameters are declared in a scope around it.
     pub(super) fn call(&mut self, op: Op) -> Result<()> {
-        let (signature, arguments) = (Signature::of_call(self.body, op), Values::from_slice(sw::call_arguments(self.body, op)));
-        let [types, result_types]: [Vec<Type>; 2] = [arguments.iter().map(|&value| self.ty(value)).collect(), self.body.results(op).map(|value| self.ty(value)).collect()];
+        let (signature, arguments) =
+            (Signature::of_call(self.body, op), Values::from_slice(sw::call_arguments(self.body, op)));
+        let [types, result_types]: [Vec<Type>; 2] = [
+            arguments.iter().map(|&value| self.ty(value)).collect(),
+            self.body.results(op).map(|value| self.ty(value)).collect(),
+        ];
         let result = result_param(self.layout, &signature.results, &result_types);
-        let (inputs, outputs) = (slots(self.layout, &signature.params, &types, false), slots(self.layout, result.as_slice(), &result_types, false));
-        self.check_alignment(&inputs, &types)?;
-        self.check_alignment(&outputs, &result_types)?;
-        let is_direct = self.body.opcode(op) == func::Call;
-        let callee = if is_direct { self.constant(ptx::Symbol, Type::I64, self.body.raw_props(op)) } else { self.register(self.body.operand(op, 0)) };
+        let (inputs, outputs) = (
+            slots(self.layout, &signature.params, &types, false),
+            slots(self.layout, result.as_slice(), &result_types, false),
+        );
+        let is_direct = self.body.opcode(op) == func::Call || self.body.attr(op, BY_NAME).is_some();
+        let callee = match self.body.opcode(op) {
+            func::Call => self.constant(ptx::Symbol, Type::I64, self.body.raw_props(op)),
+            _ if is_direct => self.raw(self.body.operand(op, 0)),
+            _ => self.register(self.body.operand(op, 0)),
+        };
+        // For each piece of the result: its value, its offset and its type.
+        let mut loads = Vec::new();
+        for (slot, index) in outputs.iter().flat_map(|slot| slot.values.clone().map(move |index| (slot, index))) {
+            let ty = result_types[index];
+            loads.extend(
+                self.accesses(slot, index, self.memory_kind(ty, false), ty).map(|(offset, kind)| (index, offset, kind)),
+            );
+        }
+        if loads.len() > limits::RESULTS {
+            bail!(self.loc, "this call returns too much in fields that are not aligned");
+        }
 
-        let (mut text, mut operands, first) = (String::from("{\n\t"), Values::from_slice(&[callee]), result_types.len());
+        let (mut text, mut operands, first) = (String::from("{\n\t"), Values::from_slice(&[callee]), loads.len());
         for (number, slot) in inputs.iter().enumerate() {
             slot.declare(format_args!("$$argument{number}"), &mut text);
             text.push_str(";\n\t");
             for index in slot.values.clone() {
-                let (register, kind) = self.for_slot(slot, arguments[index]);
-                let _ = write!(text, "st.param.{} [$$argument{number}+{}], ${};\n\t", kind.name(), slot.offset_of(index), first + operands.len());
-                operands.push(register);
+                for (register, offset, kind) in self.stores(slot, index, arguments[index]) {
+                    let _ = write!(
+                        text,
+                        "st.param.{} [$$argument{number}+{offset}], ${};\n\t",
+                        kind.name(),
+                        first + operands.len()
+                    );
+                    operands.push(register);
+                }
             }
         }
         for slot in &outputs {
@@ -113,15 +177,19 @@ impl Selector<'_> {
             let _ = write!(text, "$$prototype: .callprototype ({}) _ ({});\n\t", unnamed(&outputs), unnamed(&inputs));
         }
         let names: Vec<String> = (0..inputs.len()).map(|number| format!("$$argument{number}")).collect();
-        let (returned, prototype) = (if outputs.is_empty() { "" } else { "($$result), " }, if is_direct { "" } else { ", $$prototype" });
+        let (returned, prototype) =
+            (if outputs.is_empty() { "" } else { "($$result), " }, if is_direct { "" } else { ", $$prototype" });
         let _ = write!(text, "call {returned}${first}, ({}){prototype};\n\t", names.join(", "));
-        for (slot, index) in outputs.iter().flat_map(|slot| slot.values.clone().map(move |index| (slot, index))) {
-            let _ = write!(text, "ld.param.{} ${index}, [$$result+{}];\n\t", self.memory_kind(result_types[index], false).name(), slot.offset_of(index));
+        for (number, (_, offset, kind)) in loads.iter().enumerate() {
+            let _ = write!(text, "ld.param.{} ${number}, [$$result+{offset}];\n\t", kind.name());
         }
         text.push('}');
-        let classes: Vec<Type> = result_types.iter().map(|&ty| self.slot_class(ty)).collect();
+        let classes: Vec<Type> = loads.iter().map(|load| self.slot_class(result_types[load.0])).collect();
         let call = self.text(&text, &classes, &operands, false);
-        self.body.results(op).zip(self.body.results(call)).for_each(|(old, new)| self.take_from_slot(old, new));
+        let mut registers = self.body.results(call);
+        for (portable, own) in self.body.results(op).zip(loads.chunk_by(|a, b| a.0 == b.0)) {
+            self.take_from_slot(portable, &registers.by_ref().take(own.len()).collect::<Values>());
+        }
         self.carry = None;
         Ok(())
     }

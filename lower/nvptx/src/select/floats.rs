@@ -44,18 +44,44 @@ impl Selector<'_> {
                     arith::SubF => (ptx::Sub, self.float_suffixes(rounding, ty)),
                     arith::MulF => (ptx::Mul, self.float_suffixes(rounding, ty)),
                     arith::DivF if self.body.const_float(lhs) == Some(1.0) => {
-                        return Some(self.compute(ptx::Rcp, self.float_suffixes(if is_estimate { Mode::Approx } else { Mode::Nearest }, ty), ty, [rhs]));
+                        return Some(self.compute(
+                            ptx::Rcp,
+                            self.float_suffixes(if is_estimate { Mode::Approx } else { Mode::Nearest }, ty),
+                            ty,
+                            [rhs],
+                        ));
                     }
                     arith::DivF if is_estimate => (ptx::Div, self.float_suffixes(Mode::Approx, ty)),
-                    arith::DivF => (ptx::Div, self.float_suffixes(if ty == Type::F32 && half_ulps >= 4 { Mode::Full } else { Mode::Nearest }, ty)),
-                    arith::MinNumF | arith::MaxNumF => (if opcode == arith::MinNumF { ptx::Min } else { ptx::Max }, self.float_suffixes(Mode::None, ty)),
-                    arith::MinimumF | arith::MaximumF => (if opcode == arith::MinimumF { ptx::Min } else { ptx::Max }, super::suffixes(Mode::Nan, float_kind(ty))),
-                    math::CopySign => return Some(self.compute(ptx::Copysign, super::suffixes(Mode::None, float_kind(ty)), ty, [rhs, lhs])),
+                    arith::DivF => (
+                        ptx::Div,
+                        self.float_suffixes(
+                            if ty == Type::F32 && half_ulps >= 4 { Mode::Full } else { Mode::Nearest },
+                            ty,
+                        ),
+                    ),
+                    arith::MinNumF | arith::MaxNumF => (
+                        if opcode == arith::MinNumF { ptx::Min } else { ptx::Max },
+                        self.float_suffixes(Mode::None, ty),
+                    ),
+                    arith::MinimumF | arith::MaximumF => (
+                        if opcode == arith::MinimumF { ptx::Min } else { ptx::Max },
+                        super::suffixes(Mode::Nan, float_kind(ty)),
+                    ),
+                    math::CopySign => {
+                        return Some(self.compute(
+                            ptx::Copysign,
+                            super::suffixes(Mode::None, float_kind(ty)),
+                            ty,
+                            [rhs, lhs],
+                        ));
+                    }
                     arith::CmpF => {
                         use Mode::*;
                         let modes = [None, Eq, Gt, Ge, Lt, Le, Ne, Num, Equ, Gtu, Geu, Ltu, Leu, Neu, Unordered, None];
                         match self.body.props::<FloatCompare>(op).predicate as usize {
-                            index if modes[index] == None => return Some(self.immediate(Type::I1, -i64::from(index != 0))),
+                            index if modes[index] == None => {
+                                return Some(self.immediate(Type::I1, -i64::from(index != 0)));
+                            }
                             index => (ptx::Setp, self.float_suffixes(modes[index], from)),
                         }
                     }
@@ -65,8 +91,15 @@ impl Selector<'_> {
             }
             [a, b, c] if opcode == math::Fma => self.compute(ptx::Fma, with(Mode::Nearest), ty, [a, b, c]),
             [value] => {
-                let converting = |mode, kind, source| (ptx::Cvt, Suffixes { mode, ftz: self.flushes_f32 && from == Type::F32 && ty != Type::BF16, kind, source });
-                let as_int = |ty| int_kind(self.layout.bits(ty), matches!(opcode, arith::SIToFP | arith::FPToSI | sw::FPToSISat));
+                let converting = |mode, kind, source| {
+                    (
+                        ptx::Cvt,
+                        Suffixes { mode, ftz: self.flushes_f32 && from == Type::F32 && ty != Type::BF16, kind, source },
+                    )
+                };
+                let as_int = |ty| {
+                    int_kind(self.layout.bits(ty), matches!(opcode, arith::SIToFP | arith::FPToSI | sw::FPToSISat))
+                };
                 let estimate = Suffixes { ftz: true, ..with(Mode::Approx) };
                 let (instruction, suffixes) = match opcode {
                     arith::NegF => (ptx::Neg, Suffixes { ftz: false, ..with(Mode::None) }),
@@ -84,7 +117,9 @@ impl Selector<'_> {
                     arith::ExtF => converting(Mode::None, float_kind(ty), float_kind(from)),
                     arith::TruncF => converting(Mode::Nearest, float_kind(ty), float_kind(from)),
                     arith::SIToFP | arith::UIToFP => converting(Mode::Nearest, float_kind(ty), as_int(from)),
-                    arith::FPToSI | arith::FPToUI | sw::FPToSISat | sw::FPToUISat => converting(Mode::ZeroInt, as_int(ty), float_kind(from)),
+                    arith::FPToSI | arith::FPToUI | sw::FPToSISat | sw::FPToUISat => {
+                        converting(Mode::ZeroInt, as_int(ty), float_kind(from))
+                    }
                     _ => return None,
                 };
                 let register = self.register(value);
@@ -97,20 +132,25 @@ impl Selector<'_> {
     /// The multiply behind a value, if it may fuse and no other use would keep it alive.
     fn fusable_multiply(&self, value: Value) -> Option<arith::MulF> {
         let usage = self.usage[value.index()];
-        let op = self.def_as(value, arith::MulF).filter(|&op| self.contracts(op) && usage.fusable == usage.count && self.is_local(value))?;
+        let op = self
+            .def_as(value, arith::MulF)
+            .filter(|&op| self.contracts(op) && usage.fusable == usage.count && self.is_local(value))?;
         self.body.view(op)
     }
 
     fn fused(&mut self, op: Op, lhs: Value, rhs: Value) -> Option<Value> {
         let (ty, is_difference) = (self.ty(lhs), self.body.opcode(op) == arith::SubF);
-        let candidates = [(lhs, rhs), (rhs, lhs)].into_iter().filter(|pair| self.contracts(op) && self.fusable_multiply(pair.0).is_some());
+        let candidates = [(lhs, rhs), (rhs, lhs)]
+            .into_iter()
+            .filter(|pair| self.contracts(op) && self.fusable_multiply(pair.0).is_some());
         let (product, addend) = candidates.min_by_key(|pair| self.usage[pair.0.index()].count)?;
         let multiply = self.fusable_multiply(product)?;
         let mut operands = [multiply.lhs, multiply.rhs, addend].map(|operand| self.operand(operand));
         if is_difference {
             let negated = if product == lhs { 2 } else { 0 };
             let register = self.in_register(operands[negated]);
-            operands[negated] = self.instruction(ptx::Neg, super::suffixes(Mode::None, float_kind(ty)), self.class(ty), &[register]);
+            operands[negated] =
+                self.instruction(ptx::Neg, super::suffixes(Mode::None, float_kind(ty)), self.class(ty), &[register]);
         }
         Some(self.instruction(ptx::Fma, self.float_suffixes(Mode::Nearest, ty), self.class(ty), &operands))
     }

@@ -8,7 +8,8 @@ use stepwell_ir::{Build, Op, Opcode, Props, Type, Value};
 use super::{Selector, bits_kind, suffixes};
 
 pub(super) fn int_kind(bits: u32, signed: bool) -> Kind {
-    let kinds = if signed { [Kind::S8, Kind::S16, Kind::S32, Kind::S64] } else { [Kind::U8, Kind::U16, Kind::U32, Kind::U64] };
+    let kinds =
+        if signed { [Kind::S8, Kind::S16, Kind::S32, Kind::S64] } else { [Kind::U8, Kind::U16, Kind::U32, Kind::U64] };
     kinds[bits.clamp(8, 64).ilog2() as usize - 3]
 }
 
@@ -26,16 +27,28 @@ impl Selector<'_> {
         let (opcode, result) = (self.body.opcode(op), self.body.result(op));
         let (ty, class) = (self.ty(result), self.class(self.ty(result)));
         let bits = class.int_bits()?;
-        let (signed, unsigned, raw) = (suffixes(Mode::None, int_kind(bits, true)), suffixes(Mode::None, int_kind(bits, false)), suffixes(Mode::None, bits_kind(class)));
+        let (signed, unsigned, raw) = (
+            suffixes(Mode::None, int_kind(bits, true)),
+            suffixes(Mode::None, int_kind(bits, false)),
+            suffixes(Mode::None, bits_kind(class)),
+        );
         Some(match *self.body.operands(op) {
             [lhs, rhs] => {
                 let (instruction, suffixes) = match opcode {
                     arith::AddI | ptr::PtrAdd => return Some(self.sum(lhs, rhs, class)),
-                    arith::MulI | arith::ShLI if let Some(product) = self.wide_product(result) => return Some(self.multiply(product, None, class)),
+                    arith::MulI | arith::ShLI if let Some(product) = self.wide_product(result) => {
+                        return Some(self.multiply(product, None, class));
+                    }
                     arith::ShLI | arith::ShRUI | arith::ShRSI => return Some(self.shift(opcode, lhs, rhs)),
-                    arith::CmpI => return Some(self.compare_ints(IntCompare::unpack(self.body.raw_props(op)).predicate, lhs, rhs)),
-                    arith::SubI if self.body.const_int(lhs) == Some(0) => return Some(self.compute(ptx::Neg, signed, ty, [rhs])),
-                    arith::XOrI if self.body.const_int(rhs) == Some(-1) => return Some(self.compute(ptx::Not, raw, ty, [lhs])),
+                    arith::CmpI => {
+                        return Some(self.compare_ints(IntCompare::unpack(self.body.raw_props(op)).predicate, lhs, rhs));
+                    }
+                    arith::SubI if self.body.const_int(lhs) == Some(0) => {
+                        return Some(self.compute(ptx::Neg, signed, ty, [rhs]));
+                    }
+                    arith::XOrI if self.body.const_int(rhs) == Some(-1) => {
+                        return Some(self.compute(ptx::Not, raw, ty, [lhs]));
+                    }
                     arith::SubI => (ptx::Sub, signed),
                     arith::MulI => (ptx::Mul, Suffixes { mode: Mode::Lo, ..signed }),
                     sw::MulHighS => (ptx::Mul, Suffixes { mode: Mode::Hi, ..signed }),
@@ -56,7 +69,9 @@ impl Selector<'_> {
                 self.compute(instruction, suffixes, ty, [lhs, rhs])
             }
             [value] => match opcode {
-                arith::ExtSI | arith::ExtUI if let Some(product) = self.wide_product(result) => self.multiply(product, None, class),
+                arith::ExtSI | arith::ExtUI if let Some(product) = self.wide_product(result) => {
+                    self.multiply(product, None, class)
+                }
                 arith::ExtSI | arith::ExtUI => self.extend(value, class, opcode == arith::ExtSI),
                 arith::TruncI => self.truncate(value, class),
                 math::AbsI => self.compute(ptx::Abs, signed, ty, [value]),
@@ -66,8 +81,17 @@ impl Selector<'_> {
                     self.instruction(ptx::Prmt, raw, class, &operands)
                 }
                 math::CtPop | math::Ctlz | math::Cttz => {
-                    let source = if opcode == math::Cttz { self.compute(ptx::Brev, raw, ty, [value]) } else { self.operand(value) };
-                    let count = self.instruction(if opcode == math::CtPop { ptx::Popc } else { ptx::Clz }, raw, Type::I32, &[source]);
+                    let source = if opcode == math::Cttz {
+                        self.compute(ptx::Brev, raw, ty, [value])
+                    } else {
+                        self.operand(value)
+                    };
+                    let count = self.instruction(
+                        if opcode == math::CtPop { ptx::Popc } else { ptx::Clz },
+                        raw,
+                        Type::I32,
+                        &[source],
+                    );
                     self.convert_int(count, Kind::U32, class, false)
                 }
                 _ => return None,
@@ -77,9 +101,12 @@ impl Selector<'_> {
                 let kind = if matches!(ty, Type::F32 | Type::F64) { super::floats::float_kind(ty) } else { raw.kind };
                 self.instruction(ptx::Selp, suffixes(Mode::None, kind), class, &operands)
             }
-            [high, low, amount] if matches!(opcode, sw::FunnelLeft | sw::FunnelRight) => {
-                self.compute(ptx::Shf, Suffixes { mode: if opcode == sw::FunnelLeft { Mode::Left } else { Mode::Right }, ..raw }, ty, [low, high, amount])
-            }
+            [high, low, amount] if matches!(opcode, sw::FunnelLeft | sw::FunnelRight) => self.compute(
+                ptx::Shf,
+                Suffixes { mode: if opcode == sw::FunnelLeft { Mode::Left } else { Mode::Right }, ..raw },
+                ty,
+                [low, high, amount],
+            ),
             _ => return None,
         })
     }
@@ -110,7 +137,8 @@ impl Selector<'_> {
         // An extended product that does not wrap is the product of the extensions.
         let (factors, may_be_signed, may_be_unsigned) = match self.narrow_source(value) {
             Some((narrow, by_sign, by_zeros)) => {
-                let (op, lhs, rhs) = self.factors(narrow).filter(|(_, _, rhs)| rhs.is_err_and(|constant| constant > 0))?;
+                let (op, lhs, rhs) =
+                    self.factors(narrow).filter(|(_, _, rhs)| rhs.is_err_and(|constant| constant > 0))?;
                 let wrap = self.body.props::<Overflow>(op).wrap;
                 ((lhs, rhs), by_sign && wrap.contains(Wrap::NSW), by_zeros && wrap.contains(Wrap::NUW))
             }
@@ -118,13 +146,22 @@ impl Selector<'_> {
                 let (_, lhs, rhs) = self.factors(value)?;
                 let (lhs, by_sign, by_zeros) = self.narrow_source(lhs)?;
                 match rhs {
-                    Ok(rhs) => self.narrow_source(rhs).map(|(rhs, sign, zeros)| ((lhs, Ok(rhs)), by_sign && sign, by_zeros && zeros))?,
+                    Ok(rhs) => self
+                        .narrow_source(rhs)
+                        .map(|(rhs, sign, zeros)| ((lhs, Ok(rhs)), by_sign && sign, by_zeros && zeros))?,
                     constant => ((lhs, constant), by_sign, by_zeros),
                 }
             }
         };
-        let (fits_signed, fits_unsigned) = factors.1.err().map_or((true, true), |constant| (i32::try_from(constant).is_ok(), u32::try_from(constant).is_ok()));
-        let kind = if may_be_unsigned && fits_unsigned { Kind::U32 } else { (may_be_signed && fits_signed).then_some(Kind::S32)? };
+        let (fits_signed, fits_unsigned) = factors
+            .1
+            .err()
+            .map_or((true, true), |constant| (i32::try_from(constant).is_ok(), u32::try_from(constant).is_ok()));
+        let kind = if may_be_unsigned && fits_unsigned {
+            Kind::U32
+        } else {
+            (may_be_signed && fits_signed).then_some(Kind::S32)?
+        };
         Some(Product { factors, suffixes: suffixes(Mode::Wide, kind) })
     }
 
@@ -136,13 +173,23 @@ impl Selector<'_> {
         }
         let (op, lhs, rhs) = self.factors(value).filter(|_| self.is_private(value))?;
         let bits = self.layout.bits(self.ty(value));
-        let is_cheaper = (bits == 32 || self.body.opcode(op) == arith::MulI) && !matches!(rhs, Err(-1..=1)) && self.body.const_int(lhs).is_none();
+        let is_cheaper = (bits == 32 || self.body.opcode(op) == arith::MulI)
+            && !matches!(rhs, Err(-1..=1))
+            && self.body.const_int(lhs).is_none();
         let rhs = rhs.map_err(|constant| stepwell_dialects::sign_extend(constant as u64, bits));
         is_cheaper.then(|| Product { factors: (lhs, rhs), suffixes: suffixes(Mode::Lo, int_kind(bits, true)) })
     }
 
-    fn multiply(&mut self, Product { factors: (lhs, rhs), suffixes }: Product, addend: Option<Value>, class: Type) -> Value {
-        let factors = [self.operand(lhs), rhs.map(|rhs| self.operand(rhs)).unwrap_or_else(|constant| self.immediate(self.ty(lhs), constant))];
+    fn multiply(
+        &mut self,
+        Product { factors: (lhs, rhs), suffixes }: Product,
+        addend: Option<Value>,
+        class: Type,
+    ) -> Value {
+        let factors = [
+            self.operand(lhs),
+            rhs.map(|rhs| self.operand(rhs)).unwrap_or_else(|constant| self.immediate(self.ty(lhs), constant)),
+        ];
         match addend {
             Some(addend) => self.instruction(ptx::Mad, suffixes, class, &[factors[0], factors[1], addend]),
             None => self.instruction(ptx::Mul, suffixes, class, &factors),
@@ -156,7 +203,9 @@ impl Selector<'_> {
                 return self.multiply(product, Some(addend), class);
             }
             // Adding either a product or zero is choosing between a `mad` and the other term.
-            let Some(choice) = self.body.defined_by::<arith::Select>(term).filter(|_| self.is_private(term)) else { continue };
+            let Some(choice) = self.body.defined_by::<arith::Select>(term).filter(|_| self.is_private(term)) else {
+                continue;
+            };
             let arms = [choice.if_true, choice.if_false];
             let Some(zero) = arms.iter().position(|&arm| self.body.const_int(arm) == Some(0)) else { continue };
             if let Some(product) = self.fusable_product(arms[1 - zero]) {
@@ -172,8 +221,11 @@ impl Selector<'_> {
     fn shift(&mut self, opcode: Opcode, value: Value, amount: Value) -> Value {
         let (ty, constant) = (self.ty(value), self.body.const_int(amount));
         let bits = self.layout.bits(ty);
-        let raised = self.body.defined_by::<arith::ShLI>(value).filter(|raised| opcode == arith::ShRSI && raised.rhs == amount);
-        if let (Some(raised), Some(kept @ (8 | 16 | 32))) = (raised, constant.map(|amount| i64::from(bits).wrapping_sub(amount))) {
+        let raised =
+            self.body.defined_by::<arith::ShLI>(value).filter(|raised| opcode == arith::ShRSI && raised.rhs == amount);
+        if let (Some(raised), Some(kept @ (8 | 16 | 32))) =
+            (raised, constant.map(|amount| i64::from(bits).wrapping_sub(amount)))
+        {
             let source = self.register(raised.lhs);
             return self.convert_int(source, int_kind(kept as u32, true), ty, true);
         }
@@ -182,8 +234,16 @@ impl Selector<'_> {
             (_, Some((narrow, ..))) => self.operand(narrow),
             _ => self.truncate(amount, Type::I32),
         };
-        let (operands, kind) = ([self.operand(value), amount], if opcode == arith::ShLI { bits_kind(ty) } else { int_kind(bits, opcode == arith::ShRSI) });
-        self.instruction(if opcode == arith::ShLI { ptx::Shl } else { ptx::Shr }, suffixes(Mode::None, kind), ty, &operands)
+        let (operands, kind) = (
+            [self.operand(value), amount],
+            if opcode == arith::ShLI { bits_kind(ty) } else { int_kind(bits, opcode == arith::ShRSI) },
+        );
+        self.instruction(
+            if opcode == arith::ShLI { ptx::Shl } else { ptx::Shr },
+            suffixes(Mode::None, kind),
+            ty,
+            &operands,
+        )
     }
 
     fn compare_ints(&mut self, predicate: IntPredicate, lhs: Value, rhs: Value) -> Value {
@@ -196,7 +256,11 @@ impl Selector<'_> {
     /// A register that holds a `source`, as one of `class`.
     pub(super) fn convert_int(&mut self, register: Value, source: Kind, class: Type, signed: bool) -> Value {
         let kind = int_kind(self.layout.bits(class), signed);
-        if kind == source { register } else { self.instruction(ptx::Cvt, Suffixes { kind, source, ..Suffixes::default() }, class, &[register]) }
+        if kind == source {
+            register
+        } else {
+            self.instruction(ptx::Cvt, Suffixes { kind, source, ..Suffixes::default() }, class, &[register])
+        }
     }
 
     pub(super) fn extend(&mut self, value: Value, class: Type, signed: bool) -> Value {
@@ -228,15 +292,27 @@ impl Selector<'_> {
 
     /// The carry stays in the flag along a chain. It is also read into a predicate, which is dropped if nothing needs it.
     pub(super) fn carry_op(&mut self, op: Op) {
-        let ([lhs, rhs, carry], class) = ([0, 1, 2].map(|index| self.body.operand(op, index)), self.ty(self.body.result(op)));
-        let (first, next) = if self.body.opcode(op) == sw::AddCarry { (ptx::Add, ptx::Addc) } else { (ptx::Sub, ptx::Subc) };
-        let (zero, setting) = (self.immediate(Type::I32, 0), |class: Type| suffixes(Mode::Carry, int_kind(class.int_bits().unwrap_or(0), false)).pack());
-        let flag = match self.carry.filter(|&(held, flag)| held == carry && self.body.def_op(flag).is_some_and(|setter| [first, next].contains(&self.body.opcode(setter)))) {
+        let ([lhs, rhs, carry], class) =
+            ([0, 1, 2].map(|index| self.body.operand(op, index)), self.ty(self.body.result(op)));
+        let (first, next) =
+            if self.body.opcode(op) == sw::AddCarry { (ptx::Add, ptx::Addc) } else { (ptx::Sub, ptx::Subc) };
+        let (zero, setting) = (self.immediate(Type::I32, 0), |class: Type| {
+            suffixes(Mode::Carry, int_kind(class.int_bits().unwrap_or(0), false)).pack()
+        });
+        let flag = match self.carry.filter(|&(held, flag)| {
+            held == carry
+                && self.body.def_op(flag).is_some_and(|setter| [first, next].contains(&self.body.opcode(setter)))
+        }) {
             _ if self.body.const_bits(carry) == Some(0) => None,
             Some((_, flag)) => Some(flag),
             None => {
                 let (bit, minus_one) = (self.extend(carry, Type::I32, false), self.immediate(Type::I32, -1));
-                let setter = self.op(first, &if first == ptx::Add { [bit, minus_one] } else { [zero, bit] }, &[Type::I32, Type::NONE], setting(Type::I32));
+                let setter = self.op(
+                    first,
+                    &if first == ptx::Add { [bit, minus_one] } else { [zero, bit] },
+                    &[Type::I32, Type::NONE],
+                    setting(Type::I32),
+                );
                 Some(self.body.nth_result(setter, 1))
             }
         };

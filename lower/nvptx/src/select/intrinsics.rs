@@ -25,9 +25,13 @@ impl Selector<'_> {
                 return self.instantiate(op, resolved, self.body.props::<Tabled>(op).effects);
             }
             nvvm::WarpSize => ("mov.u32 $0, WARP_SZ;".to_owned(), "r="),
-            _ if let Some(register) = name.strip_prefix("llvm.nvvm.read.ptx.sreg.") => (["mov.u32 $0, %", register, ";"].concat(), "r="),
+            _ if let Some(register) = name.strip_prefix("llvm.nvvm.read.ptx.sreg.") => {
+                (["mov.u32 $0, %", register, ";"].concat(), "r=")
+            }
             nvvm::Barrier => ("bar.sync $0;".to_owned(), "=r"),
-            _ if let Some(mode) = name.strip_prefix("llvm.nvvm.shfl.sync.") => (["shfl.sync.", mode, ".b32 $0, $2, $3, $4, $1;"].concat(), "r=rrrr"),
+            _ if let Some(mode) = name.strip_prefix("llvm.nvvm.shfl.sync.") => {
+                (["shfl.sync.", mode, ".b32 $0, $2, $3, $4, $1;"].concat(), "r=rrrr")
+            }
             nvvm::VoteBallot => ("vote.sync.ballot.b32 $0, $2, $1;".to_owned(), "r=rp"),
             nvvm::VoteAll => ("vote.sync.all.pred $0, $2, $1;".to_owned(), "p=rp"),
             nvvm::VoteAny => ("vote.sync.any.pred $0, $2, $1;".to_owned(), "p=rp"),
@@ -65,21 +69,38 @@ impl Selector<'_> {
             "f64" | "64" => Some(64),
             _ => None,
         };
-        let resolved = Resolved { text: self.body.cx().ident(&text), signature: row.signature, float_bits: captures.iter().rev().find_map(width).unwrap_or(0) };
+        let resolved = Resolved {
+            text: self.body.cx().ident(&text),
+            signature: row.signature,
+            float_bits: captures.iter().rev().find_map(width).unwrap_or(0),
+        };
         self.templates.insert(key, resolved);
         Ok(resolved)
     }
 
-    fn instantiate(&mut self, op: Op, Resolved { text, signature, float_bits }: Resolved, effects: Effects) -> Result<()> {
+    fn instantiate(
+        &mut self,
+        op: Op,
+        Resolved { text, signature, float_bits }: Resolved,
+        effects: Effects,
+    ) -> Result<()> {
         let (outputs, inputs) = signature.split_once('=').unwrap_or_default();
         let suits = |letter: u8, value: Value| match letter {
             b'a' => self.ty(value).is_pointer(),
             b'n' => self.body.const_int(value).is_some(),
-            _ => self.layout.bits(self.ty(value)) == [(b'p', 1), (b'h', 16), (b'r', 32), (b'l', 64)].into_iter().find(|class| class.0 == letter).map_or(float_bits, |class| class.1),
+            _ => {
+                self.layout.bits(self.ty(value))
+                    == [(b'p', 1), (b'h', 16), (b'r', 32), (b'l', 64)]
+                        .into_iter()
+                        .find(|class| class.0 == letter)
+                        .map_or(float_bits, |class| class.1)
+            }
         };
         let values: Values = self.body.results(op).chain(self.body.operands(op).iter().copied()).collect();
         let letters = outputs.bytes().chain(inputs.bytes());
-        if (self.body.results(op).len(), values.len()) != (outputs.len(), signature.len() - 1) || !letters.zip(&values).all(|(letter, &value)| suits(letter, value)) {
+        if (self.body.results(op).len(), values.len()) != (outputs.len(), signature.len() - 1)
+            || !letters.zip(&values).all(|(letter, &value)| suits(letter, value))
+        {
             return Err(self.unsupported(op));
         }
         // Only plain integers go in as immediates: the row does not say which operands are floats.
@@ -91,8 +112,10 @@ impl Selector<'_> {
             _ => self.register(value),
         };
         let operands: Values = inputs.bytes().zip(&values[outputs.len()..]).map(input).collect();
-        let classes: Vec<Type> = self.body.results(op).map(|result| Type::int(self.layout.bits(self.ty(result)))).collect();
-        let template = Template { text: Some(text), is_removable: matches!(effects, Effects::Pure | Effects::Reads), tied: 0 };
+        let classes: Vec<Type> =
+            self.body.results(op).map(|result| Type::int(self.layout.bits(self.ty(result)))).collect();
+        let template =
+            Template { text: Some(text), is_removable: matches!(effects, Effects::Pure | Effects::Reads), tied: 0 };
         let new = self.op(ptx::Text, &operands, &classes, template.pack());
         self.define_results(op, new);
         Ok(())
@@ -102,7 +125,11 @@ impl Selector<'_> {
     pub(super) fn define_results(&mut self, old: Op, new: Op) {
         for (old, new) in self.body.results(old).zip(self.body.results(new)) {
             let (from, to) = (self.ty(new), self.class(self.ty(old)));
-            let value = if from == to { new } else { self.convert_int(new, super::integers::int_kind(self.layout.bits(from), false), to, false) };
+            let value = if from == to {
+                new
+            } else {
+                self.convert_int(new, super::integers::int_kind(self.layout.bits(from), false), to, false)
+            };
             self.define(old, value);
         }
     }

@@ -28,7 +28,10 @@ impl Selector<'_> {
 
     /// The register or the name that an access goes through, and the offset from it.
     fn address(&mut self, pointer: Value) -> (Value, i32) {
-        let (base, offset) = self.body.defined_by::<sw::Address>(pointer).map_or((pointer, 0), |address| (address.base, address.immediate.offset));
+        let (base, offset) = self
+            .body
+            .defined_by::<sw::Address>(pointer)
+            .map_or((pointer, 0), |address| (address.base, address.immediate.offset));
         let raw = self.raw(base);
         let is_direct = self.is_name(raw) && self.ty(base).space() != Some(Space::GENERIC);
         (if is_direct { raw } else { self.in_register(raw) }, offset as i32)
@@ -53,19 +56,26 @@ impl Selector<'_> {
 
     /// The properties of a load or a store of `ty`, and its base.
     fn access(&mut self, op: Op, pointer: Value, ty: Type, signed: bool) -> Result<(Memory, Value)> {
-        let (access, is_load, mut space) = (self.body.props::<Access>(op), self.body.opcode(op) == ptr::Load, self.state_space(pointer)?);
+        let (access, is_load, mut space) =
+            (self.body.props::<Access>(op), self.body.opcode(op) == ptr::Load, self.state_space(pointer)?);
         let is_own = matches!(space, StateSpace::Local | StateSpace::Const | StateSpace::Param);
         let (semantics, reach) = match access.ordering {
-            _ if !is_load && matches!(space, StateSpace::Const | StateSpace::Param) => bail!(self.loc, "`.{}` memory cannot be written", space.name()),
+            _ if !is_load && matches!(space, StateSpace::Const | StateSpace::Param) => {
+                bail!(self.loc, "`.{}` memory cannot be written", space.name())
+            }
             Ordering::NotAtomic if access.volatile && !is_own => (Semantics::Volatile, Reach::None),
             _ if is_own || access.ordering == Ordering::NotAtomic => (Semantics::Weak, Reach::None),
             Ordering::Unordered | Ordering::Monotonic => (Semantics::Relaxed, self.reach(access.scope)?),
-            _ => (if is_load { Semantics::Acquire } else { Semantics::Release }, self.leading_fence(access).and_then(|()| self.reach(access.scope))?),
+            _ => (
+                if is_load { Semantics::Acquire } else { Semantics::Release },
+                self.leading_fence(access).and_then(|()| self.reach(access.scope))?,
+            ),
         };
         if is_load && access.invariant && (space, semantics) == (StateSpace::Global, Semantics::Weak) {
             space = StateSpace::ReadOnly;
         }
-        let ((base, offset), kind) = (self.address(pointer), self.memory_kind(if self.is_tuple(ty) { ty.element() } else { ty }, signed));
+        let ((base, offset), kind) =
+            (self.address(pointer), self.memory_kind(if self.is_tuple(ty) { ty.element() } else { ty }, signed));
         if space == StateSpace::Param && !self.is_kernel && !self.is_name(base) {
             bail!(self.loc, "a device function can read its parameters only at constant offsets");
         }
@@ -78,7 +88,8 @@ impl Selector<'_> {
 
     pub(super) fn load_op(&mut self, op: Op) -> Result<()> {
         let (result, ty) = (self.body.result(op), self.ty(self.body.result(op)));
-        let (memory, base) = self.access(op, self.body.operand(op, 0), ty, self.usage[result.index()].is_sign_extended)?;
+        let (memory, base) =
+            self.access(op, self.body.operand(op, 0), ty, self.usage[result.index()].is_sign_extended)?;
         let classes: SmallVec<[Type; 4]> = match ty.lanes().filter(|_| self.is_tuple(ty)) {
             Some(lanes) => smallvec![self.class(ty.element()); lanes as usize],
             None => smallvec![self.class(ty)],
@@ -90,7 +101,8 @@ impl Selector<'_> {
 
     pub(super) fn store_op(&mut self, op: Op) -> Result<()> {
         let (value, ty) = (self.body.operand(op, 0), self.ty(self.body.operand(op, 0)));
-        let mut operands = if self.is_tuple(ty) { self.lanes(value) } else { Values::from_slice(&[self.operand(value)]) };
+        let mut operands =
+            if self.is_tuple(ty) { self.lanes(value) } else { Values::from_slice(&[self.operand(value)]) };
         let (memory, base) = self.access(op, self.body.operand(op, 1), ty, false)?;
         operands.insert(0, base);
         self.op(ptx::St, &operands, &[], memory.pack());
@@ -99,14 +111,19 @@ impl Selector<'_> {
 
     /// The rarer ops that have to do with memory or with the thread.
     pub(super) fn memory_op(&mut self, op: Op) -> Result<()> {
-        let (opcode, class) = (self.body.opcode(op), self.body.results(op).next().map(|result| self.class(self.ty(result))));
+        let (opcode, class) =
+            (self.body.opcode(op), self.body.results(op).next().map(|result| self.class(self.ty(result))));
         let operands = Values::from_slice(self.body.operands(op));
         let stack_bits = self.layout.bits(Space::PRIVATE.pointer());
         let text = match (opcode, class) {
             (sw::AddressOf | sw::Alloca | sw::SpaceCast, Some(class)) => {
                 let value = match opcode {
                     sw::SpaceCast => self.cast_space(operands[0], self.body.result(op))?,
-                    _ => self.constant(if opcode == sw::Alloca { ptx::Local } else { ptx::Symbol }, class, self.body.raw_props(op)),
+                    _ => self.constant(
+                        if opcode == sw::Alloca { ptx::Local } else { ptx::Symbol },
+                        class,
+                        self.body.raw_props(op),
+                    ),
                 };
                 self.define(self.body.result(op), value);
                 return Ok(());
@@ -114,10 +131,17 @@ impl Selector<'_> {
             (sw::AtomicRmw | sw::CompareExchange, Some(class)) => return self.atomic(op, class),
             (sw::Fence, _) => match self.body.props(op) {
                 Access { scope: Scope::SingleThread, .. } => return Ok(()),
-                Access { ordering, scope, .. } => format!("fence.{}.{};", if ordering == Ordering::SeqCst { "sc" } else { "acq_rel" }, self.reach(scope)?.name()),
+                Access { ordering, scope, .. } => format!(
+                    "fence.{}.{};",
+                    if ordering == Ordering::SeqCst { "sc" } else { "acq_rel" },
+                    self.reach(scope)?.name()
+                ),
             },
             (sw::DynamicAlloca, Some(class)) if self.ty(operands[0]) == class => {
-                format!("alloca.u{stack_bits} $0, $1, {};", self.body.props::<sw::Allocation>(op).align.unwrap_or_default().bytes().max(8))
+                format!(
+                    "alloca.u{stack_bits} $0, $1, {};",
+                    self.body.props::<sw::Allocation>(op).align.unwrap_or_default().bytes().max(8)
+                )
             }
             (sw::StackSave, _) => format!("stacksave.u{stack_bits} $0;"),
             (sw::StackRestore, _) => format!("stackrestore.u{stack_bits} $0;"),
@@ -144,8 +168,16 @@ impl Selector<'_> {
         let mut register = self.register(pointer);
         match (from, to) {
             _ if from == to => return Ok(register),
-            (StateSpace::Shared, StateSpace::Cluster) | (StateSpace::Cluster, StateSpace::Shared) | (StateSpace::Generic, _) | (_, StateSpace::Generic) => {}
-            _ => bail!(self.loc, "a pointer into `.{}` memory cannot be cast to one into `.{}` memory", from.name(), to.name()),
+            (StateSpace::Shared, StateSpace::Cluster)
+            | (StateSpace::Cluster, StateSpace::Shared)
+            | (StateSpace::Generic, _)
+            | (_, StateSpace::Generic) => {}
+            _ => bail!(
+                self.loc,
+                "a pointer into `.{}` memory cannot be cast to one into `.{}` memory",
+                from.name(),
+                to.name()
+            ),
         }
         if [from, to].contains(&StateSpace::Param) && !(self.is_kernel && self.processor.ptx >= 77) {
             bail!(self.loc, "only a kernel can take the address of a parameter, with `-mattr=+ptx77` or later");
@@ -159,7 +191,8 @@ impl Selector<'_> {
 
     fn atomic(&mut self, op: Op, class: Type) -> Result<()> {
         use AtomicKind::*;
-        let (access, pointer, ty) = (self.body.props::<Access>(op), self.body.operand(op, 0), self.ty(self.body.result(op)));
+        let (access, pointer, ty) =
+            (self.body.props::<Access>(op), self.body.operand(op, 0), self.ty(self.body.result(op)));
         let space = match self.state_space(pointer)? {
             StateSpace::Generic => String::new(),
             space @ (StateSpace::Global | StateSpace::Shared | StateSpace::Cluster) => format!(".{}", space.name()),
@@ -179,12 +212,17 @@ impl Selector<'_> {
             _ => return Err(self.unsupported(op)),
         };
         self.leading_fence(access)?;
-        let semantics = ["relaxed", "acquire", "release", "acq_rel"][usize::from(access.ordering.acquires()) + 2 * usize::from(access.ordering.releases())];
+        let semantics = ["relaxed", "acquire", "release", "acq_rel"]
+            [usize::from(access.ordering.acquires()) + 2 * usize::from(access.ordering.releases())];
         let (base, offset) = self.address(pointer);
         let mut operands = Values::from_slice(&[base]);
         operands.extend((1..self.body.operands(op).len()).map(|index| self.operand(self.body.operand(op, index))));
         let (reach, values) = (self.reach(access.scope)?.name(), if operands.len() == 3 { "$2, $3" } else { "$2" });
-        self.text_for(op, &format!("atom.{semantics}.{reach}{space}.{name}.{} $0, [$1+{offset}], {values};", kind.name()), &operands);
+        self.text_for(
+            op,
+            &format!("atom.{semantics}.{reach}{space}.{name}.{} $0, [$1+{offset}], {values};", kind.name()),
+            &operands,
+        );
         Ok(())
     }
 }

@@ -15,8 +15,14 @@ impl Selector<'_> {
         let (from, class) = (self.ty(first), self.class(ty));
         Some(match opcode {
             sw::Repack if self.layout.bits(ty) == 128 => return self.repack_quad(first, ty),
-            arith::Bitcast | sw::Repack | sw::Freeze | sw::PtrToInt | sw::IntToPtr if self.is_tuple(from) || self.is_tuple(ty) => return None,
-            arith::Bitcast | sw::Repack | sw::Freeze | sw::PtrToInt | sw::IntToPtr if self.class(from) == class => self.raw(first),
+            arith::Bitcast | sw::Repack | sw::Freeze | sw::PtrToInt | sw::IntToPtr
+                if self.is_tuple(from) || self.is_tuple(ty) =>
+            {
+                return None;
+            }
+            arith::Bitcast | sw::Repack | sw::Freeze | sw::PtrToInt | sw::IntToPtr if self.class(from) == class => {
+                self.raw(first)
+            }
             arith::Bitcast if ty == Type::I16 => self.widen_half(first),
             arith::Bitcast => self.half_register(first),
             vector::FromElements => self.pair(first, *self.body.operands(op).get(1)?),
@@ -32,7 +38,9 @@ impl Selector<'_> {
 
     /// The selected lanes of a tuple, or else the one value. The lanes of a load are its results, which follow the first.
     pub(super) fn lanes(&mut self, value: Value) -> Values {
-        let Some(count) = self.ty(value).lanes().filter(|_| self.is_tuple(self.ty(value))) else { return Values::from_slice(&[self.register(value)]) };
+        let Some(count) = self.ty(value).lanes().filter(|_| self.is_tuple(self.ty(value))) else {
+            return Values::from_slice(&[self.register(value)]);
+        };
         match (self.def_as(value, vector::FromElements), self.selected[value.index()]) {
             (Some(op), _) => (0..count as usize).map(|lane| self.register(self.body.operand(op, lane))).collect(),
             (_, Some(first)) => (0..count as usize).map(|lane| Value::new(first.index() + lane)).collect(),
@@ -57,9 +65,12 @@ impl Selector<'_> {
         if self.ty(register) == Type::I16 {
             return register;
         }
-        let widened = self.def_as(register, ptx::Cvt).map(|op| (self.body.props::<Suffixes>(op), self.body.operand(op, 0)));
+        let widened =
+            self.def_as(register, ptx::Cvt).map(|op| (self.body.props::<Suffixes>(op), self.body.operand(op, 0)));
         match widened {
-            Some((Suffixes { kind: Kind::U32, source: Kind::U16, .. }, source)) if self.ty(source) == Type::I16 => source,
+            Some((Suffixes { kind: Kind::U32, source: Kind::U16, .. }, source)) if self.ty(source) == Type::I16 => {
+                source
+            }
             _ => self.convert_int(register, Kind::U32, Type::I16, false),
         }
     }
@@ -73,10 +84,15 @@ impl Selector<'_> {
         let register = self.register(pair);
         if self.ty(pair).element() == Type::I16 {
             let amount = self.immediate(Type::I32, 16);
-            return if lane == 0 { register } else { self.instruction(ptx::Shr, suffixes(Mode::None, Kind::U32), Type::I32, &[register, amount]) };
+            return if lane == 0 {
+                register
+            } else {
+                self.instruction(ptx::Shr, suffixes(Mode::None, Kind::U32), Type::I32, &[register, amount])
+            };
         }
         let last = self.body.ops(self.block).last().copied();
-        let just_unpacked = last.filter(|&op| self.body.opcode(op) == ptx::Unpack && self.body.operand(op, 0) == register);
+        let just_unpacked =
+            last.filter(|&op| self.body.opcode(op) == ptx::Unpack && self.body.operand(op, 0) == register);
         let op = just_unpacked.unwrap_or_else(|| self.op(ptx::Unpack, &[register], &[Type::I16; 2], 0));
         self.body.nth_result(op, lane)
     }
@@ -87,10 +103,22 @@ impl Selector<'_> {
             let operands = [self.operand(low), self.operand(high), self.immediate(Type::I32, 0x5410)];
             return self.instruction(ptx::Prmt, suffixes(Mode::None, Kind::B32), Type::I32, &operands);
         }
-        let rounded = |half| self.body.defined_by::<arith::TruncF>(half).map(|op| op.value).filter(|&source| self.ty(source) == Type::F32 && self.is_private(half));
-        if let (Some(low), Some(high), true) = (rounded(low), rounded(high), self.processor.sm >= 80 && !self.flushes_f32) {
+        let rounded = |half| {
+            self.body
+                .defined_by::<arith::TruncF>(half)
+                .map(|op| op.value)
+                .filter(|&source| self.ty(source) == Type::F32 && self.is_private(half))
+        };
+        if let (Some(low), Some(high), true) =
+            (rounded(low), rounded(high), self.processor.sm >= 80 && !self.flushes_f32)
+        {
             let operands = [self.register(high), self.register(low)];
-            return self.instruction(ptx::Cvt, Suffixes { source: Kind::F32, ..suffixes(Mode::Nearest, float_kind(ty.vector(2))) }, Type::I32, &operands);
+            return self.instruction(
+                ptx::Cvt,
+                Suffixes { source: Kind::F32, ..suffixes(Mode::Nearest, float_kind(ty.vector(2))) },
+                Type::I32,
+                &operands,
+            );
         }
         let halves = [self.register(low), self.register(high)];
         self.emit(ptx::Pack, &halves, Type::I32, 0)

@@ -86,6 +86,7 @@ impl Legalizer<'_, '_> {
                     (start..start + bits).step_by(64).map(|start| self.read(pieces, start, Type::I64)).collect();
                 self.stand_in(ty, &limbs)
             }
+            [_, _, ..] if let Some(whole) = self.rejoined(pieces, start, ty) => whole,
             [low, high] if bits == 32 && self.is_pair(low, high, start) => {
                 let halves = [low.value, high.value].map(|half| self.whole(half));
                 let pair = self.s.vector(&halves);
@@ -93,6 +94,26 @@ impl Legalizer<'_, '_> {
             }
             _ => self.assemble(pieces, start, ty),
         }
+    }
+
+    /// The register that the pieces were all cut from, if they fill `ty` and lie as they did there.
+    fn rejoined(&mut self, pieces: &[Piece], start: u32, ty: Type) -> Option<Value> {
+        let field_of = |piece: &Piece| {
+            let truncated = || self.s.body.defined_by::<arith::TruncI>(piece.value).map(|op| op.value);
+            let holder = self.parts(piece.value).map(|parts| parts[0]).or_else(truncated)?;
+            let shifted = self.s.body.defined_by::<arith::ShRUI>(holder);
+            let (source, shift) =
+                shifted.and_then(|op| Some((op.lhs, self.s.const_int(op.rhs)?))).unwrap_or((holder, 0));
+            Some((source, shift - i64::from(piece.start) + i64::from(start)))
+        };
+        let (source, shift) = field_of(&pieces[0])?;
+        let bits = self.s.layout.bits(ty);
+        let is_filled = pieces[0].start == start && pieces.iter().map(|piece| piece.bits).sum::<u32>() == bits;
+        if !is_filled || pieces.iter().any(|piece| field_of(piece) != Some((source, shift))) {
+            return None;
+        }
+        let lowered = self.s.apply_int(arith::ShRUI, source, shift);
+        Some(self.held_in(ty, lowered))
     }
 
     fn is_pair(&self, low: Piece, high: Piece, start: u32) -> bool {
