@@ -239,6 +239,14 @@ impl Writer<'_> {
                     };
                     self.advance(pointer, index, scale, true)
                 }
+                (2, _) if ty == "ptr addrspace(1)" && self.chance(16) => {
+                    let address = pure!(self, "ptrtoint {} {} to i64", pointer.ty, pointer.name);
+                    Pointer {
+                        name: pure!(self, "inttoptr i64 {address} to {}", pointer.ty),
+                        is_inside: false,
+                        ..pointer
+                    }
+                }
                 (2, _) if self.chance(3) => {
                     let bytes = near_limit(&mut self.rng);
                     self.constant_offset(pointer, bytes)

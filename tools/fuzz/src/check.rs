@@ -50,6 +50,8 @@ pub struct Failure {
 pub struct Case {
     /// The LLVM IR.
     pub text: String,
+    /// Whether it is compiled with `-nvptx-short-ptr`.
+    pub short_pointers: bool,
     launch: Launch,
     before: Buffers,
     after: Buffers,
@@ -120,9 +122,9 @@ fn with_llc(text: &str, cpu: &str) -> io::Result<Vec<u8>> {
     fs::read(folder.path().join("code"))
 }
 
-fn compiler(cpu: &str, opt_level: OptLevel) -> Result<Compiler, stepwell::Error> {
+fn compiler(cpu: &str, opt_level: OptLevel, short_pointers: bool) -> Result<Compiler, stepwell::Error> {
     let file_type = if cpu == "gfx942" { FileType::CodeObject } else { FileType::Assembly };
-    let mut settings = Settings { cpu: Some(cpu.into()), file_type, ..Settings::default() };
+    let mut settings = Settings { cpu: Some(cpu.into()), file_type, short_pointers, ..Settings::default() };
     settings.options.opt_level = opt_level;
     Compiler::new(settings)
 }
@@ -148,7 +150,7 @@ impl Case {
         let mut after = before.clone();
         let outcome = attempt("interpreting", || {
             let source = Source { name: "kernel.ll", text: &text };
-            let module = compiler(cpu, OptLevel::None)?.read(source, None)?.module;
+            let module = compiler(cpu, OptLevel::None, false)?.read(source, None)?.module;
             interpret(&module, vendor, &launch, &mut borrow(&mut after))
                 .map_err(|error| stepwell::Error::new(&error, &module.cx, source))
         });
@@ -156,6 +158,7 @@ impl Case {
             // A wide division takes some thousand instructions.
             Ok(stats) => Ok(Self {
                 text,
+                short_pointers: vendor == Vendor::Nvidia && plan.seed.is_multiple_of(4),
                 launch: Launch { budget: 100_000 + 200 * stats.instructions, ..launch },
                 before,
                 after,
@@ -168,9 +171,9 @@ impl Case {
     pub fn check(&self, Configuration { cpu, compile }: Configuration) -> Result<(), Failure> {
         let source = Source { name: "kernel.ll", text: &self.text };
         let code = match compile {
-            Compile::Ours(level) => {
-                attempt("compiling", || compiler(cpu, level)?.compile(source).map(|output| output.bytes))?
-            }
+            Compile::Ours(level) => attempt("compiling", || {
+                compiler(cpu, level, self.short_pointers)?.compile(source).map(|output| output.bytes)
+            })?,
             Compile::Llc => attempt("compiling", || with_llc(&self.text, cpu))?,
         };
         let (launch, mut buffers) =

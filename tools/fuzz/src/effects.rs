@@ -1,8 +1,8 @@
-//! Statements: assignments, accesses to memory, calls, and exchanges between threads. None of them races.
+//! Statements: assignments, accesses to memory, and calls. None of them races.
 
 use crate::plan::Statement;
 use crate::types::{Element, Type};
-use crate::writer::{CONTEXT, SLOT, Writer, effect, pure};
+use crate::writer::{CONTEXT, INPUT_BYTES, SLOT, Writer, effect, pure};
 
 impl Writer<'_> {
     /// Loads from a typed pointer. A type that leaves bits of its bytes unspecified is read as a wider one.
@@ -119,8 +119,14 @@ impl Writer<'_> {
     fn call(&mut self, wanted: Type) -> Option<String> {
         let index = self.rng.usize(..self.index);
         let (callee, mut arguments) = (&self.plan.functions[index], String::from(CONTEXT));
-        for parameter in &callee.variables[..callee.parameters] {
-            arguments += &format!(", {} {}", parameter.ty, self.value(parameter.ty, 1));
+        let (record, mut packed) = (callee.record(), "poison".to_owned());
+        for (field, parameter) in callee.variables[..callee.parameters].iter().enumerate() {
+            let value = format!("{} {}", parameter.ty, self.value(parameter.ty, 1));
+            packed = pure!(self, "insertvalue {record} {packed}, {value}, {field}");
+            arguments += &format!(", {value}");
+        }
+        if callee.takes_record {
+            arguments = format!("{CONTEXT}, {record} {packed}");
         }
         let mut target = format!("@f{index}");
         if self.chance(4) {
@@ -138,52 +144,78 @@ impl Writer<'_> {
         None
     }
 
-    fn barrier(&mut self) {
-        if self.is_amd {
-            effect!(self, "fence syncscope(\"workgroup\") release");
-            self.intrinsic("void", "amdgcn.s.barrier", &[]);
-            effect!(self, "fence syncscope(\"workgroup\") acquire");
-        } else {
-            self.intrinsic("void", "nvvm.barrier.cta.sync.aligned.all", &[("i32", "0")]);
+    /// A load from the input or a store to the thread's slot through a buffer resource. Some lanes are out of range.
+    fn buffer_access(&mut self, ty: Type, depth: u32, stores: bool) -> Option<String> {
+        let (base, bytes) =
+            if stores { ("%slots", self.plan.threads * self.plan.groups * SLOT) } else { ("%in", INPUT_BYTES) };
+        let (size, text, bytes) = (ty.bytes(), ty.to_string(), bytes.to_string());
+        let resource = self.intrinsic(
+            "ptr addrspace(8)",
+            "amdgcn.make.buffer.rsrc.p8.p1",
+            &[("ptr addrspace(1)", base), ("i16", "0"), ("i64", &bytes), ("i32", "159744")],
+        );
+        let (is_masked, constant) = (
+            self.value(Type::I1, depth),
+            if stores { self.rng.u32(..SLOT / size) * size } else { self.pick(&[0, 16, 4080, 4096, 4112]) },
+        );
+        let offset = pure!(self, "mul nuw nsw i32 %gid, {}", if stores { SLOT } else { size });
+        let offset = pure!(self, "add nuw nsw i32 {offset}, {constant}");
+        let offset =
+            if self.rng.bool() { offset } else { pure!(self, "select i1 {is_masked}, i32 -2147483648, i32 {offset}") };
+        let place = [
+            ("ptr addrspace(8)", resource.as_str()),
+            ("i32", &offset),
+            ("i32", if stores { "0" } else { self.pick(&["0", "64", "4096"]) }),
+            ("i32", "0"),
+        ];
+        if !stores {
+            let value = self.intrinsic(&text, &format!("amdgcn.raw.ptr.buffer.load.{}", ty.mangled()), &place);
+            return Some(self.without_nan(ty, &value));
         }
+        let value = self.value(ty, depth);
+        let value = self.without_nan(ty, &value);
+        self.intrinsic(
+            "void",
+            &format!("amdgcn.raw.ptr.buffer.store.{}", ty.mangled()),
+            &[&[(text.as_str(), value.as_str())], &place[..]].concat(),
+        );
+        None
     }
 
-    /// A value from another thread: through one of its slots, or from a lane of a full warp.
-    fn exchange(&mut self, ty: Type, depth: u32) -> String {
-        let (other, is_full) = (self.value(Type::I32, depth), self.plan.threads.is_multiple_of(64));
-        if !is_full || ty.lanes > 1 || ty.is_float() || self.chance(3) {
-            let other = if self.rng.bool() { other } else { "%k0".into() };
-            let (mut other, (space, base)) =
-                (pure!(self, "urem i32 {other}, {}", self.plan.threads), self.pick(&[(3, "@shared"), (1, "%slots")]));
-            if space == 1 {
-                other = pure!(self, "add i32 {other}, %first");
-            }
-            let address =
-                pure!(self, "getelementptr inbounds [{SLOT} x i8], ptr addrspace({space}) {base}, i32 {other}");
-            self.barrier();
-            let value = self.load(ty, &format!("ptr addrspace({space}) {address}"), 16, "");
-            self.barrier();
-            return value;
+    /// Reads or writes an element of an array on the stack, whose address never escapes.
+    fn array_access(&mut self, wanted: Type, depth: u32) -> Option<String> {
+        let (ty, length, pointer) = (self.function.array.0, self.function.array.1, self.stack_pointer());
+        let index = if self.rng.bool() { self.value(Type::I32, depth / 2) } else { self.rng.u32(..length).to_string() };
+        let index = pure!(self, "urem i32 {index}, {length}");
+        let address = pure!(self, "getelementptr inbounds [{length} x {ty}], {pointer} %elements, i32 0, i32 {index}");
+        if self.rng.bool() && wanted.lanes == 1 && !wanted.is_float() {
+            let value = pure!(self, "load {ty}, {pointer} {address}");
+            return Some(self.resize(&value, ty, wanted));
         }
-        let (value, holds, all) = (self.value(Type::I32, depth), self.value(Type::I1, depth), ("i32", "-1"));
-        let (result, from) = match (self.is_amd, self.rng.u8(..3)) {
-            (true, 0) => (self.intrinsic("i64", "amdgcn.ballot.i64", &[("i1", &holds)]), Type::I64),
-            (true, 1) => (self.intrinsic("i32", "amdgcn.readfirstlane.i32", &[("i32", &value)]), Type::I32),
-            (true, _) => (self.intrinsic("i32", "amdgcn.ds.bpermute", &[("i32", &other), ("i32", &value)]), Type::I32),
-            (false, 0) => (self.intrinsic("i32", "nvvm.vote.ballot.sync", &[all, ("i1", &holds)]), Type::I32),
-            (false, _) => {
-                let mode = self.pick(&["idx", "bfly", "down"]);
-                (
-                    self.intrinsic(
-                        "i32",
-                        &format!("nvvm.shfl.sync.{mode}.i32"),
-                        &[all, ("i32", &value), ("i32", &other), ("i32", "31")],
-                    ),
-                    Type::I32,
-                )
-            }
-        };
-        self.resize(&result, from, ty)
+        let value = self.value(ty, depth);
+        effect!(self, "store {ty} {value}, {pointer} {address}");
+        None
+    }
+
+    /// A float atomic on the thread's own memory, which first gets a whole number so that no denormal is involved.
+    fn float_atomic(&mut self, ty: Type, depth: u32) -> String {
+        let (address, kind) = (
+            self.address(ty.bytes(), ty.bytes(), true, false),
+            self.pick(&["fadd", "fadd", "fsub", "fmax", "fmin", "xchg"]),
+        );
+        let [first, second] = [(); 2].map(|()| {
+            let whole = self.value(Type::int(8), depth);
+            pure!(self, "sitofp i8 {whole} to {ty}")
+        });
+        effect!(self, "store {ty} {first}, {address}, align {}", ty.bytes());
+        self.line(
+            format!(
+                "atomicrmw {kind} {address}, {ty} {second} syncscope(\"{}\") monotonic",
+                if self.is_amd { "agent" } else { "device" }
+            ),
+            true,
+            true,
+        )
     }
 
     /// Writes a statement, and gives the new value of its target, which has the type `ty`, if it assigns one.
@@ -207,7 +239,20 @@ impl Writer<'_> {
             13 if is_integer && may_vary => return Some(self.atomic(ty, depth)),
             14 if self.is_kernel() => self.contended_atomic(depth),
             15 | 16 if self.index > 0 && may_vary => return self.call(ty),
-            17 | 18 if is_converged && may_vary => return Some(self.exchange(ty, depth)),
+            13 if ty.is_float() && ty.lanes == 1 && may_vary => return Some(self.float_atomic(ty, depth)),
+            choice @ 17..=24 if is_converged && may_vary && (choice < 20 || ty == Type::ACCUMULATOR) => {
+                return Some(self.exchange(ty, &self.values[target].clone(), depth));
+            }
+            26 if self.is_amd
+                && may_vary
+                && ty.bits() >= 16
+                && matches!(ty.bits() * ty.lanes, 16 | 32 | 64 | 128)
+                && ty.bits() <= 64 =>
+            {
+                let stores = self.rng.bool();
+                return self.buffer_access(ty, depth, stores);
+            }
+            27 | 28 => return self.array_access(ty, depth),
             // Keeping the old value in play makes earlier statements matter.
             19..=25 if !ty.is_float() => {
                 let (value, opcode) = (self.value(ty, depth), self.pick(&["add", "xor", "sub"]));

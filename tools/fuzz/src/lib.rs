@@ -3,6 +3,7 @@
 
 mod addresses;
 mod check;
+mod collectives;
 mod effects;
 mod plan;
 mod rules;

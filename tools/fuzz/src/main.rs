@@ -49,8 +49,9 @@ fn save_shrunk(plan: &Plan, configuration: Configuration, kind: &str, folder: &P
     let small =
         plan.clone().shrink(|plan| failure_of(plan, configuration).is_some_and(|(failure, ..)| failure.kind() == kind));
     let Some((failure, text, case)) = failure_of(&small, configuration) else { return Ok(()) };
+    let flag = if case.as_ref().is_some_and(|case| case.short_pointers) { " -nvptx-short-ptr" } else { "" };
     println!(
-        "{} ({} lines), {configuration}, {}: {}",
+        "{} ({} lines), {configuration}{flag}, {}: {}",
         folder.display(),
         text.lines().count(),
         failure.stage,

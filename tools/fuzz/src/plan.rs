@@ -18,6 +18,8 @@ pub(crate) struct Variable {
     /// It counts the iterations of a loop, and no statement assigns it.
     pub is_counter: bool,
     pub is_output: bool,
+    /// It lives on the stack, as in unoptimised input.
+    pub is_in_memory: bool,
     /// The seed of its first value.
     pub seed: u64,
 }
@@ -41,10 +43,11 @@ pub(crate) enum Exit {
     Branch(usize),
     /// Forwards only.
     Switch(Vec<usize>),
-    /// Back to the target, until the counter reaches a small bound.
+    /// Back to the target, until the counter reaches a small bound. A fixed bound is the same for all threads.
     Loop {
         target: usize,
         counter: usize,
+        is_fixed: bool,
     },
 }
 
@@ -64,6 +67,10 @@ pub(crate) struct Function {
     pub parameters: usize,
     pub blocks: Vec<Block>,
     pub is_inlinable: bool,
+    /// Its parameters are the fields of one struct.
+    pub takes_record: bool,
+    /// The element type and the length of its array on the stack.
+    pub array: (Type, u32),
 }
 
 /// A kernel and its launch, for either target.
@@ -74,6 +81,9 @@ pub struct Plan {
     pub(crate) groups: u32,
     /// Arguments whose values the generator knows and the compiler does not.
     pub(crate) biases: [i32; 4],
+    /// Attributes of the kernel's buffers, and AMDGPU attributes of the kernel.
+    pub(crate) buffer_attributes: &'static str,
+    pub(crate) amd_attributes: &'static str,
     /// The kernel comes last. A function calls only those before it.
     pub(crate) functions: Vec<Function>,
 }
@@ -88,6 +98,16 @@ impl Exit {
     }
 }
 
+/// Whether all threads reach a block together: no edge passes over it, but for fixed loops that no other edge crosses.
+fn is_converged(exits: &[Exit], block: usize) -> bool {
+    let edges = || exits.iter().enumerate().flat_map(|(from, exit)| exit.targets().iter().map(move |&to| (from, to)));
+    edges().filter(|&(from, to)| (from < block && block < to) || (to..=from).contains(&block)).all(|(latch, header)| {
+        let is_inside = |block| (header..=latch).contains(&block);
+        matches!(exits[latch], Exit::Loop { is_fixed: true, .. })
+            && edges().all(|(from, to)| is_inside(from) == is_inside(to))
+    })
+}
+
 /// A number at or next to one of the limits, of either sign.
 pub(crate) fn near_limit(rng: &mut Rng) -> i128 {
     (pick(rng, &LIMITS) + pick(rng, &[0, 0, 0, -1, 1, -4, 4, -8, -16, 16])) * pick(rng, &[1, -1])
@@ -100,12 +120,14 @@ impl Function {
         } else {
             (rng.usize(1..8), rng.usize(1..4))
         };
-        let (uniform_share, depth) = (pick(rng, &[0, 2, 2, 4, 7]), rng.u32(1..=3));
+        let (uniform_share, memory_share, depth) =
+            (pick(rng, &[0, 2, 2, 4, 7]), pick(rng, &[0, 0, 0, 2, 8]), rng.u32(1..=3));
         let variable = |rng: &mut Rng, index| {
             let ty = match rng.u8(..16) {
                 0 | 1 => Type::I1,
                 2 if index > 0 => Type::POINTER,
                 3..=5 => Type::I32,
+                6 => Type::ACCUMULATOR,
                 _ => Type::random(rng),
             };
             Variable {
@@ -113,6 +135,7 @@ impl Function {
                 is_uniform: rng.u8(..8) < uniform_share,
                 is_counter: false,
                 is_output: true,
+                is_in_memory: rng.u8(..8) < memory_share,
                 seed: rng.u64(..),
             }
         };
@@ -130,9 +153,10 @@ impl Function {
                         is_uniform: true,
                         is_counter: true,
                         is_output: false,
+                        is_in_memory: false,
                         seed: 0,
                     });
-                    Exit::Loop { target: back, counter: variables.len() - 1 }
+                    Exit::Loop { target: back, counter: variables.len() - 1, is_fixed: rng.bool() }
                 }
                 9 => Exit::Switch((0..rng.usize(1..7)).map(|_| rng.usize(block + 1..=length)).collect()),
                 _ => Exit::Next,
@@ -146,10 +170,7 @@ impl Function {
             }
         }
         let block = |index: usize| {
-            let passes_over = |(from, exit): (usize, &Exit)| {
-                exit.targets().iter().any(|&to| (from < index && index < to) || (to <= index && index <= from))
-            };
-            let is_converged = is_kernel && !exits.iter().enumerate().any(passes_over);
+            let is_converged = is_kernel && is_converged(&exits, index);
             let statement =
                 |rng: &mut Rng| Statement { seed: rng.u64(..), depth, target: rng.usize(..count), is_converged };
             let statements = (0..rng.usize(..4 + count.min(40) / 2)).map(|_| statement(rng)).collect();
@@ -166,7 +187,21 @@ impl Function {
             parameters: if is_kernel { 0 } else { rng.usize(1..=count) },
             blocks,
             is_inlinable: rng.bool(),
+            takes_record: rng.u8(..3) == 0,
+            array: (Type::int(pick(rng, &[8, 16, 32, 32, 64])), pick(rng, &[2, 3, 4, 8, 16, 40])),
         }
+    }
+
+    /// The struct type of its parameters.
+    pub fn record(&self) -> String {
+        format!(
+            "{{ {} }}",
+            self.variables[..self.parameters]
+                .iter()
+                .map(|parameter| parameter.ty.to_string())
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     }
 
     /// The simplification with this number, unless it changes nothing. Gives `None` once the numbers are used up.
@@ -183,6 +218,9 @@ impl Function {
         for variable in &mut self.variables {
             if is_chosen() {
                 return Some(std::mem::take(&mut variable.is_output));
+            }
+            if is_chosen() {
+                return Some(std::mem::take(&mut variable.is_in_memory));
             }
         }
         for Block { statements, condition, .. } in &mut self.blocks {
@@ -207,11 +245,16 @@ impl Plan {
         let helpers = pick(rng, &[0, 0, 0, 1, 2]);
         let (threads, groups) = pick(rng, &[(64, 1), (64, 1), (64, 1), (40, 2), (80, 1), (128, 1)]);
         let biases = [(); 4].map(|()| near_limit(rng) as i32);
+        let buffer_attributes = pick(rng, &["noalias align 16", "noalias align 16", "", "inreg"]);
+        let amd_attributes =
+            pick(rng, &["", r#""amdgpu-flat-work-group-size"="1,256""#, r#""amdgpu-waves-per-eu"="8,8""#]);
         Self {
             seed,
             threads,
             groups,
             biases,
+            buffer_attributes,
+            amd_attributes,
             functions: (0..=helpers).map(|index| Function::random(rng, index == helpers)).collect(),
         }
     }

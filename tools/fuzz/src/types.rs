@@ -44,6 +44,8 @@ impl Type {
     pub const I1: Self = Self::int(1);
     pub const I32: Self = Self::int(32);
     pub const I64: Self = Self::int(64);
+    /// What a matrix product accumulates into.
+    pub const ACCUMULATOR: Self = Self { element: Element::Int(32), lanes: 4 };
     pub const POINTER: Self = Self { element: Element::Pointer, lanes: 1 };
 
     pub const fn int(bits: u32) -> Self {

@@ -97,18 +97,33 @@ impl Writer<'_> {
         self.index + 1 == self.plan.functions.len()
     }
 
-    /// Sets up the kernel's ids and fills the memory that would otherwise start as junk.
+    /// The type of what `alloca` gives.
+    pub fn stack_pointer(&self) -> &'static str {
+        if self.is_amd { "ptr addrspace(5)" } else { "ptr" }
+    }
+
+    fn allocate(&mut self, name: &str, ty: &str) {
+        self.named(name, format!("alloca {ty}{}", if self.is_amd { ", addrspace(5)" } else { "" }));
+    }
+
+    fn set(&mut self, index: usize, value: String) {
+        let variable = self.function.variables[index];
+        if variable.is_in_memory {
+            effect!(self, "store {} {value}, {} %v{index}", variable.ty, self.stack_pointer());
+        }
+        self.values[index] = value;
+    }
+
+    /// Sets up the kernel's ids and its private slot.
     fn prologue(&mut self) {
         let [tid, group] = if self.is_amd {
             ["amdgcn.workitem.id.x", "amdgcn.workgroup.id.x"]
         } else {
             ["nvvm.read.ptx.sreg.tid.x", "nvvm.read.ptx.sreg.ctaid.x"]
         };
+        self.allocate(if self.is_amd { "%array" } else { "%private" }, &format!("[{SLOT} x i8], align 16"));
         if self.is_amd {
-            self.named("%array", format!("alloca [{SLOT} x i8], align 16, addrspace(5)"));
             self.named("%private", "addrspacecast ptr addrspace(5) %array to ptr".into());
-        } else {
-            self.named("%private", format!("alloca [{SLOT} x i8], align 16"));
         }
         self.declarations.insert(format!("declare i32 @llvm.{tid}()"));
         self.named("%tid", format!("call i32 @llvm.{tid}()"));
@@ -122,7 +137,7 @@ impl Writer<'_> {
         let variable = self.function.variables[statement.target];
         (self.rng, self.is_uniform) = (Rng::with_seed(statement.seed), variable.is_uniform);
         if let Some(value) = self.statement(variable.ty, statement) {
-            self.values[statement.target] = value;
+            self.set(statement.target, value);
         }
     }
 
@@ -158,9 +173,16 @@ impl Writer<'_> {
                 effect!(self, "switch {ty} {selector}, label %b{next} [{cases} ]");
                 targets.iter().chain([&next]).map(|&target| (target, self.values.clone())).collect()
             }
-            Exit::Loop { target, counter } => {
+            Exit::Loop { target, counter, is_fixed } => {
                 let ty = self.function.variables[counter].ty;
-                let bound = if self.chance(3) { "3".into() } else { self.value(ty, 0) };
+                let bound = if !is_fixed {
+                    self.value(ty, 0)
+                } else if self.chance(3) {
+                    "3".into()
+                } else {
+                    let argument = pure!(self, "xor i32 %k1, 2");
+                    self.resize(&argument, Type::I32, ty)
+                };
                 let (bound, count) =
                     (pure!(self, "and {ty} {bound}, 3"), pure!(self, "add nuw nsw {ty} {}, 1", self.values[counter]));
                 let repeats = pure!(self, "icmp ule {ty} {count}, {bound}");
@@ -206,13 +228,23 @@ impl Writer<'_> {
             (self.rng, self.is_uniform) = (Rng::with_seed(variable.seed), variable.is_uniform);
             let value = if variable.is_counter {
                 "0".into()
+            } else if index < function.parameters && function.takes_record {
+                pure!(self, "extractvalue {} %record, {index}", function.record())
             } else if index < function.parameters {
                 format!("%p{index}")
             } else {
                 self.fresh(variable.ty)
             };
-            self.values.push(value);
+            if variable.is_in_memory {
+                self.allocate(&format!("%v{index}"), &variable.ty.to_string());
+            }
+            self.values.push(String::new());
+            self.set(index, value);
         }
+        let (array, pointer) = (format!("[{} x {}]", function.array.1, function.array.0), self.stack_pointer());
+        self.allocate("%elements", &array);
+        let array_start = self.lines.len();
+        self.line(format!("store {array} zeroinitializer, {pointer} %elements"), false, false);
         self.values.push("3".into());
         effect!(self, "br label %b0");
         let (initial, count) = (self.values.clone(), function.blocks.len() + 1);
@@ -246,6 +278,10 @@ impl Writer<'_> {
                     );
                 }
             }
+            for (index, variable) in function.variables.iter().enumerate().filter(|(_, variable)| variable.is_in_memory)
+            {
+                self.values[index] = pure!(self, "load {}, {pointer} %v{index}", variable.ty);
+            }
             let Some(block) = function.blocks.get(index) else { break };
             block.statements.iter().for_each(|&statement| self.assign(statement));
             self.exit(index + 1, block)
@@ -258,6 +294,8 @@ impl Writer<'_> {
                 edges[block].iter().map(|(from, values)| format!("[ {}, {from} ]", values[variable])).collect();
             self.lines[line].text += &incoming.join(", ");
         }
+        let live = self.live_lines();
+        self.lines[array_start].is_needed = live[array_start - 1];
         if self.is_kernel() {
             self.initialise_memory(first_use, plan.functions.len() > 1);
         }
@@ -331,9 +369,11 @@ pub fn module(plan: &Plan, is_amd: bool) -> String {
         };
         writer.body();
         let _ = if is_kernel {
-            let (convention, buffer) =
-                (if is_amd { "amdgpu_kernel" } else { "ptx_kernel" }, "ptr addrspace(1) noalias align 16");
-            let bound = if is_amd { "\"amdgpu-flat-work-group-size\"=\"1,256\"" } else { "" };
+            let (convention, buffer) = (
+                if is_amd { "amdgpu_kernel" } else { "ptx_kernel" },
+                format!("ptr addrspace(1) {}", plan.buffer_attributes),
+            );
+            let bound = if is_amd { plan.amd_attributes } else { "" };
             let buffers = format!("{buffer} readonly %in, {buffer} %slots, {buffer} %counters, {buffer} %out");
             writeln!(
                 code,
@@ -342,6 +382,8 @@ pub fn module(plan: &Plan, is_amd: bool) -> String {
         } else {
             let parameters: String =
                 (0..function.parameters).map(|index| format!(", {} %p{index}", function.variables[index].ty)).collect();
+            let parameters =
+                if function.takes_record { format!(", {} %record", function.record()) } else { parameters };
             let (result, attribute) = (function.variables[0].ty, if function.is_inlinable { "" } else { "noinline " });
             writeln!(code, "\ndefine internal {result} @f{index}({CONTEXT}{parameters}) {attribute}{{\nentry:")
         };
