@@ -154,7 +154,8 @@ impl<'a> Verifier<'a> {
             if let Some(index) = body.operands(op).iter().position(is_hidden).filter(|_| self.checks_dominance) {
                 bail!(body.loc(op), "operand {index} of `{}` does not dominate this use", info.name);
             }
-            let ends_block = info.traits.contains(Traits::TERMINATOR) || !body.successors(op).is_empty();
+            let ends_block =
+                info.traits.contains(Traits::TERMINATOR) || !body.is_plain(op) && !body.successors(op).is_empty();
             if ends_block && position + 1 != ops.len() {
                 bail!(body.loc(op), "`{}` must be the last op of its block", info.name);
             }
@@ -174,8 +175,10 @@ impl<'a> Verifier<'a> {
         };
         check_count(info, "operand", operands.len(), (info.operands.len(), info.more_operands))?;
         check_count(info, "result", results.len(), (info.results.len(), info.more_results))?;
-        check_count(info, "region", body.regions(op).len(), exactly(info.regions))?;
-        check_count(info, "successor", body.successors(op).len(), exactly(info.successors))?;
+        if !body.is_plain(op) || (info.regions, info.successors) != (Count::Fixed(0), Count::Fixed(0)) {
+            check_count(info, "region", body.regions(op).len(), exactly(info.regions))?;
+            check_count(info, "successor", body.successors(op).len(), exactly(info.successors))?;
+        }
         for (&(name, constraint), &operand) in info.operands.iter().zip(operands) {
             if !meets(body, operands, constraint, operand) {
                 return unmet(body, op, constraint, operand, &format!("operand `{name}`"));
@@ -188,6 +191,9 @@ impl<'a> Verifier<'a> {
         }
         info.verify.map_or(Ok(()), |verify| verify(body, op))?;
         info.verify_place.map_or(Ok(()), |verify| verify(&self.around, op))?;
+        if body.is_plain(op) {
+            return Ok(());
+        }
         for region in body.regions(op) {
             let is_code = body.opcode(op) != builtin::Unregistered && !info.traits.contains(Traits::SYMBOL_TABLE);
             let outer = self.around.parent.replace((op, region));

@@ -132,9 +132,12 @@ impl Body {
     }
 
     /// The operands that go to no successor.
-    #[inline]
+    #[inline(always)]
     pub fn own_operands(&self, op: Op) -> &[Value] {
         let operands = self.operands(op);
+        if self.is_plain(op) {
+            return operands;
+        }
         &operands[..operands.len() - self.successors(op).first().map_or(0, |first| first.from_end as usize)]
     }
 

@@ -51,9 +51,16 @@ impl<'a> Parser<'a> {
         self.byte(self.pos)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, bytes: usize) {
-        let mut pos = self.pos + bytes;
+        self.pos += bytes + usize::from(self.byte(self.pos + bytes) == b' ');
+        if matches!(self.peek(), 0..=b' ' | b'/') {
+            self.skip_space();
+        }
+    }
+
+    fn skip_space(&mut self) {
+        let mut pos = self.pos;
         loop {
             match self.byte(pos) {
                 b' ' | b'\n' | b'\t' | b'\r' => pos += 1,
@@ -96,7 +103,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Whether this punctuation or keyword is next.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, token: &str) -> bool {
         let token = token.as_bytes();
         match *token {
@@ -111,7 +118,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes this punctuation or keyword if it is next.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.at(token);
         if found {
@@ -121,7 +128,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes this punctuation or keyword, which must be next.
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, token: &str) -> Result<()> {
         if self.eat(token) { Ok(()) } else { self.expected_token(token) }
     }

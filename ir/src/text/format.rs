@@ -1,6 +1,7 @@
 //! [`Syntax::Format`](super::Syntax::Format): one template that drives both the parser and the printer.
 
 use cranelift_entity::EntityRef;
+use smallvec::{SmallVec, smallvec};
 
 use super::cursor::is_word_byte;
 use super::fields::{Placed, flag_bits};
@@ -10,6 +11,8 @@ use crate::{Attr, AttrData, EnumSpelling, FieldKind, FieldValue, Op, OpInfo, Res
 enum Element {
     /// Text with its spaces, and the token in it, which may be empty.
     Literal(&'static str, &'static str),
+    /// The same, where the token is one mark of punctuation.
+    Mark(&'static str, u8),
     Operand(usize),
     OperandType(usize),
     Rest,
@@ -93,7 +96,12 @@ impl Format {
             length => length,
         };
         let rest = start[length..].trim_start();
-        (Element::Literal(&text[..text.len() - rest.len()], &start[..length]), rest)
+        match (&text[..text.len() - rest.len()], &start[..length]) {
+            (text, mark) if length == 1 && !is_word_byte(mark.as_bytes()[0]) => {
+                (Element::Mark(text, mark.as_bytes()[0]), rest)
+            }
+            (text, token) => (Element::Literal(text, token), rest),
+        }
     }
 
     fn directive(&self, info: &OpInfo, text: &'static str) -> (Element, &'static str) {
@@ -136,12 +144,18 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn formatted(&mut self, format: &Format, info: &OpInfo, op: &mut OpState) -> Result<()> {
         let named = info.operands.len();
-        (0..named).for_each(|_| op.operands.push(Value::new(0)));
+        op.operands = if named <= 8 {
+            SmallVec::from_buf_and_len([Value::new(0); 8], named)
+        } else {
+            smallvec![Value::new(0); named]
+        };
         let mut elements = &format.elements[..];
         while let Some(element) = elements.split_off_first() {
             match *element {
                 Element::Literal(_, "") => {}
                 Element::Literal(_, token) => self.expect(token)?,
+                Element::Mark(_, mark) if self.peek() == mark => self.advance(1),
+                Element::Mark(text, _) => return self.expected(&format!("`{}`", text.trim())),
                 Element::Operand(index) => op.operands[index] = self.operand()?,
                 Element::OperandType(index) => {
                     let (loc, ty) = (self.loc(), self.type_in(op)?);
@@ -182,6 +196,7 @@ impl Parser<'_> {
         match *group {
             [Element::Literal(_, ""), ref rest @ ..] => self.starts(rest),
             [Element::Literal(_, token), ..] => self.at(token),
+            [Element::Mark(_, mark), ..] => self.peek() == mark,
             [Element::Rest, ..] => self.at("%"),
             [Element::Field(placed), ..] => match placed.field.kind {
                 FieldKind::Enum(names, _) | FieldKind::Flags(names, EnumSpelling::Integer(_)) => {
@@ -284,7 +299,7 @@ impl Printer<'_> {
         let mut elements = &format.elements[..];
         while let Some(element) = elements.split_off_first() {
             match *element {
-                Element::Literal(text, _) => self.text(text),
+                Element::Literal(text, _) | Element::Mark(text, _) => self.text(text),
                 Element::Operand(index) => self.value(operands[index]),
                 Element::OperandType(index) => self.ty(body.ty(operands[index])),
                 Element::Rest => self.values(rest),

@@ -3,7 +3,62 @@
 //! Generated text numbers its names, so those are found by their number. Leaving a scope erases nothing: an entry
 //! holds the scope that defined it, and counts only while that is open.
 
+use std::fmt;
+
 use rustc_hash::FxHashMap;
+
+use super::Parser;
+use super::cursor::is_name_byte;
+use crate::Result;
+
+/// What follows `%` or `^`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Name<'a> {
+    text: &'a [u8],
+    /// Which of the `PREFIXES` it has, if a number follows that.
+    prefix: u32,
+    number: u32,
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.escape_ascii().fmt(f)
+    }
+}
+
+impl<'a> Parser<'a> {
+    #[inline(always)]
+    pub(super) fn name(&mut self, sigil: u8) -> Result<Name<'a>> {
+        let bytes = &self.text.as_bytes()[self.pos..];
+        let (prefix, start) = match *bytes {
+            [first, ..] if first != sigil => return self.other_name(sigil),
+            [_, b'0'..=b'9', ..] => (0, 1),
+            [_, letter @ b'a'..=b'z', b'0'..=b'9', ..] => (3 + u32::from(letter - b'a'), 2),
+            [_, b'a', b'r', b'g', b'0'..=b'9', ..] => (1, 4),
+            [_, b'b', b'b', b'0'..=b'9', ..] => (2, 3),
+            _ => return self.other_name(sigil),
+        };
+        let (mut end, mut number) = (start, 0u32);
+        while let Some(&digit @ b'0'..=b'9') = bytes.get(end) {
+            (end, number) = (end + 1, number.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')));
+        }
+        // Larger numbers are hashed, so that the tables stay in proportion to the text.
+        let is_small = end - start <= 9 && (number as usize) < self.text.len() / 16;
+        if !is_small
+            || bytes[start] == b'0' && end > start + 1
+            || bytes.get(end).is_some_and(|&next| is_name_byte(next))
+        {
+            return self.other_name(sigil);
+        }
+        self.advance(end);
+        Ok(Name { text: &bytes[1..end], prefix, number })
+    }
+
+    #[inline(never)]
+    fn other_name(&mut self, sigil: u8) -> Result<Name<'a>> {
+        Ok(Name { text: self.sigil_name(sigil)?.as_bytes(), prefix: PREFIXES as u32, number: 0 })
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry {
@@ -19,15 +74,13 @@ const PREFIXES: usize = 29;
 
 pub(super) struct Names<'a> {
     numbered: [Vec<Entry>; PREFIXES],
-    /// Larger numbers are hashed, so that the tables stay in proportion to the text.
-    number_limit: usize,
-    others: FxHashMap<&'a str, Entry>,
+    others: FxHashMap<&'a [u8], Entry>,
     is_open: Vec<bool>,
     current: u32,
     /// Scopes before this one are outside the symbol that is being read.
     first_visible: u32,
     /// The entries of open scopes that inner ones have overwritten.
-    hidden: Vec<(&'a str, Entry)>,
+    hidden: Vec<(Name<'a>, Entry)>,
 }
 
 /// What [`Names::leave`] restores.
@@ -38,10 +91,9 @@ pub(super) struct Outer {
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn new(text_bytes: usize) -> Self {
+    pub(super) fn new() -> Self {
         Self {
             numbered: Default::default(),
-            number_limit: text_bytes / 16,
             others: FxHashMap::default(),
             is_open: vec![false, true],
             current: 1,
@@ -50,42 +102,35 @@ impl<'a> Names<'a> {
         }
     }
 
-    #[inline]
-    fn split(&self, name: &str) -> Option<(usize, usize)> {
-        let (prefix, digits) = match name.as_bytes() {
-            digits @ [b'0'..=b'9', ..] => (0, digits),
-            [b'a', b'r', b'g', digits @ ..] => (1, digits),
-            [b'b', b'b', digits @ ..] => (2, digits),
-            [letter @ b'a'..=b'z', digits @ ..] => (3 + usize::from(letter - b'a'), digits),
-            _ => return None,
-        };
-        if matches!(digits, [] | [b'0', _, ..]) || digits.len() > 8 {
-            return None;
+    #[inline(always)]
+    fn slot(&mut self, name: Name<'a>) -> &mut Entry {
+        let (prefix, number) = (name.prefix as usize, name.number as usize);
+        if self.numbered.get(prefix).is_some_and(|entries| number < entries.len()) {
+            &mut self.numbered[prefix][number]
+        } else {
+            self.new_slot(name)
         }
-        let add_digit = |number, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + usize::from(digit - b'0'));
-        digits.iter().try_fold(0, add_digit).filter(|&number| number < self.number_limit).map(|number| (prefix, number))
     }
 
-    #[inline]
-    fn slot(&mut self, name: &'a str) -> &mut Entry {
-        let Some((prefix, number)) = self.split(name) else { return self.others.entry(name).or_default() };
-        let entries = &mut self.numbered[prefix];
-        if number >= entries.len() {
-            entries.resize(number + 64, Entry::default());
-        }
-        &mut entries[number]
+    #[inline(never)]
+    fn new_slot(&mut self, name: Name<'a>) -> &mut Entry {
+        let Some(entries) = self.numbered.get_mut(name.prefix as usize) else {
+            return self.others.entry(name.text).or_default();
+        };
+        entries.resize(name.number as usize + 64, Entry::default());
+        &mut entries[name.number as usize]
     }
 
     /// The entry of a name in this scope or a visible one around it.
-    #[inline]
-    pub(super) fn get(&mut self, name: &'a str) -> Option<Entry> {
+    #[inline(always)]
+    pub(super) fn get(&mut self, name: Name<'a>) -> Option<Entry> {
         let entry = *self.slot(name);
         (entry.scope >= self.first_visible && self.is_open[entry.scope as usize]).then_some(entry)
     }
 
     /// Defines a name in this scope. Returns whether it had one there already.
-    #[inline]
-    pub(super) fn set(&mut self, name: &'a str, id: u32, count: u32) -> bool {
+    #[inline(always)]
+    pub(super) fn set(&mut self, name: Name<'a>, id: u32, count: u32) -> bool {
         let scope = self.current;
         let old = std::mem::replace(self.slot(name), Entry { id, count, scope });
         if old.scope != scope && self.is_open[old.scope as usize] {

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::names::Name;
 use super::{Format, Parser, Syntax};
 use crate::builtin::{self, UnregisteredProps};
 use crate::define::Count;
@@ -39,41 +40,70 @@ impl OpState {
     }
 }
 
+/// The bytes before the first space as a number, and how many they are.
+#[inline]
+fn up_to_space(bytes: &[u8; 16]) -> Option<(u128, usize)> {
+    const ONES: u128 = u128::MAX / 255;
+    let word = u128::from_le_bytes(*bytes);
+    let zeroed = word ^ (ONES * u128::from(b' '));
+    let length = (zeroed.wrapping_sub(ONES) & !zeroed & ONES << 7).trailing_zeros() as usize / 8;
+    // The space stays, so that the length is part of the number.
+    (length < 16).then(|| (word & u128::MAX >> (120 - 8 * length), length))
+}
+
 impl<'a> Parser<'a> {
     /// Reads an op for `block`. A symbol goes to the module, and gives none.
     #[inline]
     pub(super) fn operation(&mut self, block: Block) -> Result<Option<Op>> {
         let names_loc = self.loc();
-        let mut names = SmallVec::<[(&'a str, u32); 2]>::new();
-        if self.at("%") {
-            self.commas(|p| {
-                let name = p.sigil_name(b'%')?;
-                let count = if p.eat(":") { p.digits()?.min(u32::MAX.into()) as u32 } else { 1 };
-                names.push((name, count));
-                Ok(())
-            })?;
-            self.expect("=")?;
-        }
+        let first_name = if self.at("%") { Some(self.name(b'%')?) } else { None };
+        let names = match first_name {
+            Some(first) if !self.eat("=") => self.result_names(first)?,
+            _ => Vec::new(),
+        };
         let (loc, is_generic) = (self.loc(), self.at("\""));
         let (opcode, props, format) = if is_generic { self.generic_name()? } else { self.custom_name()? };
         let (operands, results, attrs, successors, regions) = Default::default();
         let mut state = OpState { opcode, loc, operands, results, props, attrs, successors, regions };
         let info = self.cx.info(opcode);
-        if info.traits.contains(Traits::SYMBOL) && names.is_empty() {
+        if info.traits.contains(Traits::SYMBOL) && first_name.is_none() {
             return self.symbol(block, info, is_generic, &mut state).map(|()| None);
         }
         self.parts(info, is_generic, format, &mut state)?;
         let op = self.create(&mut state)?;
-        let named: usize = names.iter().map(|name| name.1 as usize).sum();
-        if named != state.results.len() && !names.is_empty() || info.traits.contains(Traits::SYMBOL) {
-            bail!(names_loc, "the op has {} results, but {named} are named", state.results.len());
-        }
-        let mut index = 0;
-        for &(name, count) in names.iter().filter(|name| name.1 > 0) {
-            self.define(names_loc, name, self.body.nth_result(op, index), count)?;
-            index += count as usize;
+        match first_name {
+            _ if info.traits.contains(Traits::SYMBOL) => bail!(names_loc, "`{}` has no results", info.name),
+            None => {}
+            Some(name) if !names.is_empty() || state.results.len() != 1 => {
+                self.define_all(names_loc, op, &if names.is_empty() { vec![(name, 1)] } else { names })?;
+            }
+            Some(name) => self.define(names_loc, name, self.body.result(op), 1)?,
         }
         Ok(Some(op))
+    }
+
+    /// Reads the rest of `%a, %b:2 =`, and gives each name with the number of its results.
+    fn result_names(&mut self, mut name: Name<'a>) -> Result<Vec<(Name<'a>, u32)>> {
+        let mut names = Vec::new();
+        loop {
+            names.push((name, if self.eat(":") { self.digits()?.min(u32::MAX.into()) as u32 } else { 1 }));
+            if !self.eat(",") {
+                return self.expect("=").map(|()| names);
+            }
+            name = self.name(b'%')?;
+        }
+    }
+
+    fn define_all(&mut self, loc: Loc, op: Op, names: &[(Name<'a>, u32)]) -> Result<()> {
+        let (named, mut index) = (names.iter().map(|name| name.1 as usize).sum::<usize>(), 0);
+        if named != self.body.results(op).len() {
+            bail!(loc, "the op has {} results, but {named} are named", self.body.results(op).len());
+        }
+        for &(name, count) in names.iter().filter(|name| name.1 > 0) {
+            self.define(loc, name, self.body.nth_result(op, index), count)?;
+            index += count as usize;
+        }
+        Ok(())
     }
 
     fn generic_name(&mut self) -> Result<(Opcode, u64, Option<&'a Format>)> {
@@ -90,11 +120,23 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn custom_name(&mut self) -> Result<(Opcode, u64, Option<&'a Format>)> {
+        let short = self.text.as_bytes()[self.pos..].first_chunk().and_then(up_to_space);
+        let slot = |key: u128| ((key as u64 ^ (key >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize;
+        if let Some((key, length)) = short
+            && let (known, opcode, format) = self.short_opcodes[slot(key)]
+            && known == key
+        {
+            self.advance(length);
+            return Ok((opcode, 0, format));
+        }
         let name = self.peek_word();
         let (opcode, format) = match self.opcodes.get(name) {
             Some(&found) => found,
             None => self.look_up(name)?,
         };
+        if let Some((key, _)) = short.filter(|short| short.1 == name.len()) {
+            self.short_opcodes[slot(key)] = (key, opcode, format);
+        }
         self.advance(name.len());
         Ok((opcode, 0, format))
     }
@@ -115,7 +157,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn parts(&mut self, info: &OpInfo, is_generic: bool, format: Option<&Format>, op: &mut OpState) -> Result<()> {
         match (format, info.syntax) {
             _ if is_generic => self.generic(info, op)?,
@@ -134,7 +176,7 @@ impl<'a> Parser<'a> {
         info.after_parse.map_or(Ok(()), |complete| complete(self, op))
     }
 
-    #[inline]
+    #[inline(always)]
     fn create(&mut self, state: &mut OpState) -> Result<Op> {
         if state.results.len() > limits::RESULTS {
             bail!(state.loc, "an op can have at most {} results", limits::RESULTS);

@@ -2,6 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
+use super::names::Name;
 use super::{OpState, Parser, type_to_string};
 use crate::{Block, Loc, Opcode, Result, Traits, Type, Value, bail, builtin};
 
@@ -11,7 +12,7 @@ const UNKNOWN: Type = Type::of_family(0, 1);
 /// An argument of a region's first block, which the op's syntax names before the region.
 #[derive(Clone, Copy)]
 pub struct Argument<'a> {
-    name: &'a str,
+    name: Name<'a>,
     loc: Loc,
     /// Its type.
     pub ty: Type,
@@ -19,9 +20,9 @@ pub struct Argument<'a> {
 
 impl<'a> Parser<'a> {
     /// Reads the use of a value.
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self) -> Result<Value> {
-        let (start, name) = (self.pos, self.sigil_name(b'%')?);
+        let (start, name) = (self.pos, self.name(b'%')?);
         let mut number = 0;
         if self.peek() == b'#' && self.byte(self.pos + 1).is_ascii_digit() {
             self.advance(1);
@@ -35,7 +36,7 @@ impl<'a> Parser<'a> {
     }
 
     #[cold]
-    fn forward_use(&mut self, name: &'a str, number: u32, start: usize) -> Value {
+    fn forward_use(&mut self, name: Name<'a>, number: u32, start: usize) -> Value {
         self.has_placeholders = true;
         self.pending.entry((name, number)).or_insert_with(|| (self.body.placeholder(UNKNOWN), start)).0
     }
@@ -91,12 +92,16 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    #[inline]
-    pub(super) fn define(&mut self, loc: Loc, name: &'a str, first: Value, count: u32) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn define(&mut self, loc: Loc, name: Name<'a>, first: Value, count: u32) -> Result<()> {
         if self.values.set(name, first.as_u32(), count) {
             bail!(loc, "redefinition of `%{name}`");
         }
-        for number in 0..if self.pending.is_empty() { 0 } else { count } {
+        if self.pending.is_empty() { Ok(()) } else { self.resolve_pending(loc, name, first, count) }
+    }
+
+    fn resolve_pending(&mut self, loc: Loc, name: Name<'a>, first: Value, count: u32) -> Result<()> {
+        for number in 0..count {
             if let Some((placeholder, _)) = self.pending.remove(&(name, number)) {
                 let value = Value::from_u32(first.as_u32() + number);
                 self.give_type(loc, placeholder, self.body.ty(value))?;
@@ -118,7 +123,7 @@ impl<'a> Parser<'a> {
 
     /// Reads `%name` as an argument of type `ty`.
     pub fn argument_of(&mut self, ty: Type) -> Result<Argument<'a>> {
-        Ok(Argument { loc: self.loc(), name: self.sigil_name(b'%')?, ty })
+        Ok(Argument { loc: self.loc(), name: self.name(b'%')?, ty })
     }
 
     /// Reads `%name: type`.
@@ -134,7 +139,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn block_use(&mut self) -> Result<Block> {
-        let (start, name) = (self.pos, self.sigil_name(b'^')?);
+        let (start, name) = (self.pos, self.name(b'^')?);
         if let Some(entry) = self.blocks.get(name) {
             return Ok(Block::from_u32(entry.id));
         }
@@ -191,7 +196,7 @@ impl<'a> Parser<'a> {
     }
 
     fn label(&mut self) -> Result<Block> {
-        let (loc, name) = (self.loc(), self.sigil_name(b'^')?);
+        let (loc, name) = (self.loc(), self.name(b'^')?);
         let block = match self.blocks.get(name) {
             Some(entry) if entry.count > 0 => bail!(loc, "redefinition of `^{name}`"),
             Some(entry) => Block::new(entry.id as usize),

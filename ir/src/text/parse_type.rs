@@ -16,7 +16,7 @@ fn is_other_scalar(word: &str) -> bool {
 
 impl<'a> Parser<'a> {
     /// Reads a type.
-    #[inline]
+    #[inline(always)]
     pub fn ty(&mut self) -> Result<Type> {
         let (ty, length) = match self.text.as_bytes()[self.pos..] {
             [b'i', b'3', b'2', ..] => (Type::I32, 3),

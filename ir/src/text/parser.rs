@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Format;
 use super::locations::Locations;
-use super::names::Names;
+use super::names::{Name, Names};
 use crate::{Attr, Attrs, Body, Context, Loc, Module, Opcode, Result, Type, Value, bail, builtin, limits};
 
 /// Reads the text form. An op's parse hook gets one that stands just after the op's name.
@@ -22,11 +22,13 @@ pub struct Parser<'a> {
     pub(super) values: Names<'a>,
     pub(super) blocks: Names<'a>,
     /// The placeholder and the first use of each result that is not yet defined, by name and number.
-    pub(super) pending: FxHashMap<(&'a str, u32), (Value, usize)>,
+    pub(super) pending: FxHashMap<(Name<'a>, u32), (Value, usize)>,
     pub(super) has_placeholders: bool,
     /// The blocks that were named before their labels, each with the place.
-    pub(super) forward_blocks: Vec<(&'a str, usize)>,
+    pub(super) forward_blocks: Vec<(Name<'a>, usize)>,
     pub(super) opcodes: FxHashMap<&'a str, (Opcode, Option<&'a Format>)>,
+    /// The same for names of up to 15 bytes, which are compared as one number.
+    pub(super) short_opcodes: Box<[(u128, Opcode, Option<&'a Format>); 64]>,
     /// The last dialect type, as most files repeat one.
     pub(super) recent_type: Option<(&'a str, Type)>,
     pub(super) type_aliases: FxHashMap<&'a str, Type>,
@@ -49,12 +51,13 @@ impl<'a> Parser<'a> {
             module: Module::new(cx),
             body: Body::new(cx),
             symbol: None,
-            values: Names::new(text.len()),
-            blocks: Names::new(text.len()),
+            values: Names::new(),
+            blocks: Names::new(),
             pending: FxHashMap::default(),
             has_placeholders: false,
             forward_blocks: Vec::new(),
             opcodes: FxHashMap::default(),
+            short_opcodes: Box::new([(u128::MAX, builtin::Unregistered, None); _]),
             recent_type: None,
             type_aliases: FxHashMap::default(),
             attr_aliases: FxHashMap::default(),

@@ -89,12 +89,13 @@ impl<'a> Printer<'a> {
     }
 
     /// Prints text as it is.
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, text: &str) -> &mut Self {
         // A call to `memcpy` costs more than the few bytes of most tokens.
         match *text.as_bytes() {
             [a @ ..128] => self.out.push(a.into()),
-            [a @ ..128, b @ ..128] => self.out.extend([char::from(a), char::from(b)]),
+            [_, _] => self.out.push_str(&text[..2]),
+            [_, _, _] => self.out.push_str(&text[..3]),
             _ => self.out.push_str(text),
         }
         self
