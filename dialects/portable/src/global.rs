@@ -107,6 +107,13 @@ pub struct Global<'a> {
 }
 
 impl<'a> Global<'a> {
+    /// A variable whose contents are unspecified at the start. One in the generic space lives in the global one.
+    pub fn new(space: Space, size: u64, align: Align) -> Self {
+        let space = if space == Space::GENERIC { Space::GLOBAL } else { space };
+        let (is_constant, is_declaration, is_externally_initialized, bytes, relocations) = Default::default();
+        Self { space, size, align, is_constant, is_declaration, is_externally_initialized, bytes, relocations }
+    }
+
     /// Reads the attributes of an `sw.global`.
     pub fn of(cx: &'a Context, symbol: &Symbol) -> Self {
         let attrs = &symbol.attrs;

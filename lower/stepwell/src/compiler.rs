@@ -7,6 +7,7 @@ use stepwell_ir::{Context, Diagnostic, Dialect, Loc, Module, Registry, Result, S
 use stepwell_passes::{Backend, Env, FileType, Options, Output, Pass, PassManager, Step, Target, Timings};
 
 use crate::Error;
+use crate::build::Program;
 use crate::targets::{self, Hints};
 
 /// What to compile for, and how.
@@ -26,6 +27,14 @@ pub struct Settings {
     pub options: Options,
     /// How many threads compile functions; 0 and 1 both mean the caller's alone.
     pub threads: usize,
+}
+
+impl Settings {
+    /// The settings that give code which the driver for `cpu` can load: PTX, or a linked code object.
+    pub fn for_cpu(cpu: &str) -> Self {
+        let file_type = if cpu.starts_with("sm_") { FileType::Assembly } else { FileType::CodeObject };
+        Self { cpu: Some(cpu.to_owned()), file_type, ..Self::default() }
+    }
 }
 
 /// The syntax of an input.
@@ -73,6 +82,8 @@ pub struct Compiler {
     settings: Settings,
     registry: Registry,
     threads: Option<ThreadPool>,
+    /// The embedder's passes.
+    first_passes: Vec<Pass>,
 }
 
 impl Compiler {
@@ -83,6 +94,7 @@ impl Compiler {
         let threads = (settings.threads > 1).then(|| ThreadPoolBuilder::new().num_threads(settings.threads).build());
         Ok(Self {
             settings,
+            first_passes: Vec::new(),
             registry: registry.map_err(Error::general)?,
             threads: threads.transpose().map_err(Error::general)?,
         })
@@ -91,6 +103,12 @@ impl Compiler {
     /// This compiler, knowing these dialects too.
     pub fn with_dialects(self, dialects: &[&'static Dialect]) -> Result<Self, Error> {
         Ok(Self { registry: self.registry.with(dialects).map_err(Error::general)?, ..self })
+    }
+
+    /// This compiler, running these passes before its own.
+    pub fn with_passes(mut self, passes: &[Pass]) -> Self {
+        self.first_passes.extend(passes);
+        self
     }
 
     /// Its settings.
@@ -116,7 +134,18 @@ impl Compiler {
 
     /// Compiles LLVM IR or MLIR text.
     pub fn compile(&self, source: Source<'_>) -> Result<Output, Error> {
-        let mut unit = self.read(source, None)?;
+        self.finish(self.read(source, None)?, source)
+    }
+
+    /// Compiles what was built in Rust.
+    pub fn compile_program(&self, program: Program) -> Result<Output, Error> {
+        let (module, fault) = program.into_parts();
+        let (cx, source) = (module.cx.clone(), Source { name: "<program>", text: "" });
+        let unit = fault.map_or_else(|| stepwell_ir::verify(&module), Err).and_then(|()| self.adopt(module));
+        self.finish(unit.map_err(|error| Error::new(&error, &cx, source))?, source)
+    }
+
+    fn finish(&self, mut unit: Unit, source: Source<'_>) -> Result<Output, Error> {
         let steps = self.pipeline(&unit)?;
         let outcome = self.pass_manager(unit.backend.as_deref(), None).run(&mut unit.module, &steps);
         outcome.map_err(|error| Error::new(&error, &unit.module.cx, source))?;
@@ -210,7 +239,7 @@ impl Compiler {
     /// The passes that take a unit to machine ops.
     pub fn pipeline(&self, unit: &Unit) -> Result<Vec<Step>, Error> {
         let own = unit.require_backend()?.pipeline(self.settings.options.opt_level);
-        Ok(stepwell_convert::PASSES.iter().copied().chain(own).map(Step::from).collect())
+        Ok(self.first_passes.iter().chain(stepwell_convert::PASSES).copied().chain(own).map(Step::from).collect())
     }
 
     /// A pass manager with this compiler's settings and threads.

@@ -6,14 +6,6 @@ use stepwell_ir::{Align, Attr, AttrData, Attrs, Body, Context, Loc, Result, Symb
 
 use crate::types::{MemRef, Types, plain};
 
-/// A variable whose contents are unspecified at the start.
-pub fn variable(space: Space, size: u64, align: Align) -> Global<'static> {
-    // The generic space is no place of its own.
-    let space = if space == Space::GENERIC { Space::GLOBAL } else { space };
-    let (is_constant, is_declaration, is_externally_initialized, bytes, relocations) = Default::default();
-    Global { space, size, align, is_constant, is_declaration, is_externally_initialized, bytes, relocations }
-}
-
 /// The attributes of a variable that only this module can see.
 pub fn internal(cx: &Context, global: &Global<'_>) -> Attrs {
     let mut attrs = global.to_attrs(cx);
@@ -43,7 +35,7 @@ pub fn from_memref(types: &mut Types<'_>, symbol: &Symbol) -> Result<Attrs> {
     let (cx, memref) = (types.cx, MemRef::of(types.cx, declared_type(types.cx, symbol, "type")?)?);
     let (size, value) = (memref.bytes(types.layout)?, symbol.attrs.get(cx, "initial_value"));
     let bytes = value.filter(|&value| value != cx.unit_attr()).map(|value| image(types, value, size)).transpose()?;
-    let base = variable(memref.space, size, types.layout.align(memref.element));
+    let base = Global::new(memref.space, size, types.layout.align(memref.element));
     let mut attrs = describe(cx, symbol, Global { is_declaration: value.is_none(), bytes: bytes.as_deref(), ..base });
     Linkage::of(cx, symbol, value.is_some()).write(cx, &mut attrs);
     Ok(attrs)
@@ -65,7 +57,7 @@ pub fn from_llvm(types: &mut Types<'_>, symbol: &Symbol, initializer: &Body) -> 
     let linkage = crate::symbols::llvm_linkage(cx, symbol)?;
     let is_declaration = linkage == Linkage::External && value.is_none() && initializer.is_declaration();
     let space = Space(symbol.attrs.int(cx, "addr_space").unwrap_or(0) as u16 & Space::MAX.0);
-    let global = Global { is_declaration, bytes: bytes.as_deref(), ..variable(space, shape.size, shape.align) };
+    let global = Global { is_declaration, bytes: bytes.as_deref(), ..Global::new(space, shape.size, shape.align) };
     let mut attrs = describe(cx, symbol, global);
     linkage.write(cx, &mut attrs);
     Ok(attrs)

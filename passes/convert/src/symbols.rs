@@ -1,7 +1,7 @@
 //! Makes the device code a flat module of `func.func` and `sw.global`. If there is a `gpu.module`, all else is host code.
 
 use stepwell_dialects::func::{self, key};
-use stepwell_dialects::global::Linkage;
+use stepwell_dialects::global::{Global, Linkage};
 use stepwell_dialects::{DataLayout, attr_text, gpu, llvm, memref, sw};
 use stepwell_ir::{Attrs, Block, Body, Context, Module, Result, Symbol, SymbolId, Traits, Type, bail, text};
 use stepwell_passes::{Env, Pass};
@@ -144,7 +144,7 @@ fn declare_arrays(flat: &mut Module, types: &mut Types<'_>, function: &Symbol, b
         if index < shared {
             let memref = MemRef::of(cx, body.ty(array))?;
             let align = globals::alignment(cx, asked).unwrap_or(types.layout.align(memref.element));
-            let global = globals::variable(stepwell_dialects::Space::SHARED, memref.bytes(types.layout)?, align);
+            let global = Global::new(stepwell_dialects::Space::SHARED, memref.bytes(types.layout)?, align);
             let name = cx.ident(&format!("__wg_{}_{index}", cx.str(function.name)));
             flat.add(
                 Symbol { opcode: sw::GlobalVariable, name, attrs: globals::internal(cx, &global), ..*function },

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser};
 use stepwell::ir::text::{self, PrintOptions};
 use stepwell::ir::{Diagnostic, Dialect, Module, Source, bail, builtin, verify};
+use stepwell::passes::simplify::RuleSet;
 use stepwell::passes::{Pass, Step, Timings, parse_pipeline};
 use stepwell::{Compiler, Error, Settings};
 
@@ -63,8 +64,13 @@ struct Options {
     threads: u8,
 }
 
-/// Runs an `-opt` tool called `name` on the process's arguments, with these dialects and passes besides stepwell's own.
-pub fn main(name: &'static str, dialects: &[&'static Dialect], passes: &[Pass]) -> ExitCode {
+/// Runs an `-opt` tool called `name` on the process's arguments, with these dialects, passes and rules besides stepwell's own.
+pub fn main(
+    name: &'static str,
+    dialects: &[&'static Dialect],
+    passes: &[Pass],
+    rules: &[&'static RuleSet],
+) -> ExitCode {
     let passes = [&Compiler::passes()[..], passes].concat();
     let flag = |pass: &Pass| {
         let flag = Arg::new(pass.name).long(pass.name).help(pass.summary).help_heading("Passes");
@@ -73,7 +79,8 @@ pub fn main(name: &'static str, dialects: &[&'static Dialect], passes: &[Pass]) 
     let mut command = Options::command().name(name).args(passes.iter().map(flag));
     let matches = command.clone().get_matches_from(arguments::with_double_dashes(&command));
     let options = Options::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let settings = Settings { cpu: options.mcpu.clone(), threads: options.threads.into(), ..Settings::default() };
+    let mut settings = Settings { cpu: options.mcpu.clone(), threads: options.threads.into(), ..Settings::default() };
+    settings.options.rules = [&[&stepwell_convert::RULES], rules].concat();
     let compiler = match Compiler::new(settings).and_then(|compiler| compiler.with_dialects(dialects)) {
         Ok(compiler) => compiler,
         Err(error) => return finish(Err(error.to_string())),

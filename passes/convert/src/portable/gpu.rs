@@ -1,6 +1,7 @@
 //! The `gpu` dialect.
 
 use stepwell_dialects::arith::{self, IntPredicate};
+use stepwell_dialects::global::Global;
 use stepwell_dialects::gpu::{self, Along, ShuffleMode, Shuffling};
 use stepwell_dialects::memory::Access;
 use stepwell_dialects::vector::Combine;
@@ -9,7 +10,6 @@ use stepwell_ir::{Align, Build, Builder, Op, Opcode, Result, Rewrite, Type, Valu
 
 use super::{Lowering, Values, refuse};
 use crate::branches::when;
-use crate::globals::variable;
 use crate::hardware::Hardware;
 
 /// The warps of the largest block.
@@ -76,7 +76,7 @@ impl Lowering<'_, '_> {
         let (combine, value) = (self.combiner(b, op)?, b.body.operand(op, 0));
         let (ty, layout) = (b.ty(value), self.types.layout);
         let (stride, access) = (layout.stride(ty), Access::aligned(layout.align(ty)));
-        let scratch = variable(Space::SHARED, (MOST_WARPS + 1) * stride, Align::of(stride).max(layout.align(ty)));
+        let scratch = Global::new(Space::SHARED, (MOST_WARPS + 1) * stride, Align::of(stride).max(layout.align(ty)));
         let base = self.helper_variable(b, &format!("__all_reduce_{stride}"), &scratch)?;
         let slot = |b: &mut Builder<'_>, index: Value| {
             let offset = b.apply_int(arith::MulI, index, stride as i64);

@@ -1,6 +1,7 @@
 //! Memrefs, as a base pointer with an offset, sizes and strides, all counted in elements.
 
 use stepwell_dialects::arith::{self, IntPredicate, Overflow, Wrap};
+use stepwell_dialects::global::Global;
 use stepwell_dialects::memory::{Access, AtomicKind, Ordering};
 use stepwell_dialects::memref::{self, Update};
 use stepwell_dialects::ptr::{self, PtrAddFlags};
@@ -8,7 +9,7 @@ use stepwell_dialects::{Constants, DYNAMIC, Emit, Space, gpu, sw, vector};
 use stepwell_ir::{Align, Body, Build, Builder, Op, Result, Type, Value, bail};
 
 use super::{Lowering, Values, numbers, refuse};
-use crate::globals::{alignment, variable};
+use crate::globals::alignment;
 use crate::types::MemRef;
 
 /// A memref's numbers, as values whether or not its type gives them.
@@ -133,10 +134,7 @@ impl Lowering<'_, '_> {
                 (self.allocate(b, ty.bytes(layout)?, align, pointer)?, operands)
             }
             (gpu::DynamicSharedMemory, _) => {
-                let global = stepwell_dialects::global::Global {
-                    is_declaration: true,
-                    ..variable(Space::SHARED, 0, Align::of(16))
-                };
+                let global = Global { is_declaration: true, ..Global::new(Space::SHARED, 0, Align::of(16)) };
                 let (base, unknown) = (self.helper_variable(b, "__dynamic_shmem", &global)?, b.int(Type::I64, 0));
                 return Ok(View::packed(b, base, Values::from_slice(&[unknown])));
             }
