@@ -101,8 +101,7 @@ props! {
 
     /// The properties of `nvptx.bra` and `nvptx.bra_if`.
     pub struct Jump {
-        /// The first successor is taken where the predicate does not hold.
-        negated "negated": bool,
+
         /// The loop that it closes must not be unrolled.
         no_unroll "no_unroll": bool,
     }
@@ -142,9 +141,9 @@ macro_rules! instructions {
         /// Instructions as text: an intrinsic, an atomic, a call with its parameters, or inline assembly.
         Text "text" (; operands) -> (; results) { template: Template } [MACHINE].refine(text_traits);
 
-        /// Jumps. Each argument of the block is copied in turn, so none may be the source of a later copy.
+        /// Jumps.
         Bra "bra" () { jump: Jump } [MACHINE | TERMINATOR].successors(1);
-        /// Jumps on a predicate. The copies for the first successor are made whichever is taken.
+        /// Jumps to the first successor if the predicate holds, and else to the second.
         BraIf "bra_if" (predicate: BOOL) { jump: Jump } [MACHINE | TERMINATOR].successors(2);
         /// Returns.
         Ret "ret" () [MACHINE | TERMINATOR | RETURN];
@@ -200,6 +199,8 @@ instructions! {
     Shf "shf",
     /// Picks bytes from two registers.
     Prmt "prmt",
+        /// Reads a field of bits.
+    Bfe "bfe",
     /// Counts the set bits.
     Popc "popc",
     /// Counts the leading zeros.

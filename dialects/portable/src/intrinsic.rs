@@ -23,7 +23,7 @@ pub fn is_type_suffix(part: &str) -> bool {
     let unnumbered = |text: &'_ str| text.trim_start_matches(|c: char| c.is_ascii_digit()).len();
     let element = part.strip_prefix('v').map_or(part, |rest| &rest[rest.len() - unnumbered(rest)..]);
     let number = ["bf", "f", "i", "p"].iter().find_map(|prefix| element.strip_prefix(prefix));
-    number.is_some_and(|number| unnumbered(number) < number.len())
+    number.is_some_and(|number| unnumbered(number) < number.len() && !number.ends_with('p'))
         || matches!(element, "half" | "bfloat" | "float" | "double")
 }
 

@@ -99,17 +99,17 @@ impl Body {
         self.blocks(Self::ROOT).iter().flat_map(|&block| self.ops(block)).copied()
     }
 
-    /// Whether any op ever had a region.
+    /// Whether any op has a region.
     #[inline]
     pub fn has_nested_regions(&self) -> bool {
-        self.regions.len() > 1
+        self.regions.len() > 1 && self.root_ops().any(|op| self.regions(op).len() > 0)
     }
 
     /// `region` and all regions nested in it, each before those that it holds.
     pub fn region_tree(&self, region: Region) -> Vec<Region> {
         let mut found = vec![region];
         let mut next = 0;
-        while let Some(&region) = found.get(next).filter(|_| self.has_nested_regions()) {
+        while let Some(&region) = found.get(next).filter(|_| self.regions.len() > 1) {
             found
                 .extend(self.blocks(region).iter().flat_map(|&block| self.ops(block)).flat_map(|&op| self.regions(op)));
             next += 1;

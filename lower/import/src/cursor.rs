@@ -184,7 +184,16 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn bare_name(&mut self) -> Result<&'a str> {
         match self.word() {
-            "" if self.peek() == b'"' => self.string(),
+            "" if self.peek() == b'"' => {
+                let start = self.offset;
+                let name = self.string()?;
+                // Quoted digits are a name, not a number, so they keep their first quote.
+                Ok(if name.bytes().all(|byte| byte.is_ascii_digit()) {
+                    &self.text[start..=start + name.len()]
+                } else {
+                    name
+                })
+            }
             "" => Err(self.expected("a name")),
             name => Ok(name),
         }

@@ -95,7 +95,7 @@ impl<'a> Importer<'a> {
             return Ok(self.cx.ident(&format!("__unnamed_{written}")));
         }
         // A leading `\01` only asks that the name not be mangled.
-        Ok(self.cx.ident(unescape_text(written, self.loc)?.trim_start_matches('\x01')))
+        Ok(self.cx.ident(unescape_text(written.trim_start_matches('"'), self.loc)?.trim_start_matches('\x01')))
     }
 
     /// The head of the function with this name.

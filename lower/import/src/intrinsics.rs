@@ -172,6 +172,13 @@ impl<'a> Importer<'a> {
                 "expect" | "expect.with.probability" | "launder.invariant.group" | "strip.invariant.group" | "ssa.copy",
                 &[value, ..],
             ) => value,
+            ("nvvm.rotate.b64" | "nvvm.rotate.right.b64", &[value, amount]) => {
+                let amount = self.resize(amount, Type::I64, false);
+                self.apply(
+                    if stem.contains("right") { sw::FunnelRight } else { sw::FunnelLeft },
+                    &[value, value, amount],
+                )
+            }
             ("arithmetic.fence", &[value]) => self.build(sw::Freeze { value }),
             ("invariant.start", _) => self.poison(result?),
             ("is.constant", _) => self.int(Type::I1, 0),

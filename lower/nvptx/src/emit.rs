@@ -1,5 +1,6 @@
 //! Prints a module of `nvptx` ops as PTX.
 
+mod edges;
 mod function;
 mod registers;
 mod variables;
@@ -141,7 +142,7 @@ impl<'a> Printer<'a> {
                 .filter(|_| is_kernel && slot.param.passing == Passing::Value);
             match (pointee, slot.param.pointee_align.unwrap_or_default().bytes()) {
                 (Some(Space::GLOBAL), align) => {
-                    drop(write!(self.out, ".param .u64 .ptr .global .align {align} {name}_param_{index}"))
+                    _ = write!(self.out, ".param .u64 .ptr .global .align {align} {name}_param_{index}");
                 }
                 _ => slot.declare(format_args!("{name}_param_{index}"), &mut self.out),
             }

@@ -53,6 +53,8 @@ struct Selector<'a> {
     /// The ops that go before all others.
     constants: Vec<Op>,
     immediates: FxHashMap<(Type, i64), Value>,
+    /// The registers that this block has put names and immediates in.
+    copies: FxHashMap<Value, Value>,
     /// The portable carry that the carry flag now holds, and the flag.
     carry: Option<(Value, Value)>,
     templates: FxHashMap<(Ident, u64), intrinsics::Resolved>,
@@ -78,25 +80,26 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         homes: vec![None; count],
         constants: Vec::new(),
         immediates: FxHashMap::default(),
+        copies: FxHashMap::default(),
         carry: None,
         templates: FxHashMap::default(),
     };
     selector.body.reserve(count);
     order.iter().for_each(|&block| selector.survey(block));
     order[1..].iter().for_each(|&block| selector.retype_arguments(block));
-    let mut layout = Vec::with_capacity(order.len());
+
     for (position, &block) in order.iter().enumerate() {
         let room = Vec::with_capacity(selector.body.ops(block).len() + 8);
         let ops = std::mem::replace(selector.body.ops_mut(block), room);
         (selector.block, selector.carry) = (block, None);
-        layout.push(block);
+        selector.copies.clear();
         if position == 0 {
             selector.parameters(symbol)?;
         }
         for op in ops {
             selector.loc = selector.body.loc(op);
             match selector.body.opcode(op) {
-                cf::Br | cf::CondBr => layout.extend(selector.branch_op(op, &cfg, order.get(position + 1).copied())),
+                cf::Br | cf::CondBr => selector.branch_op(op),
                 func::Return => selector.return_op(op, symbol),
                 _ => selector.select(op)?,
             }
@@ -104,7 +107,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let Selector { body, constants, .. } = selector;
     body.ops_mut(order[0]).splice(..0, constants);
-    *body.blocks_mut(Body::ROOT) = layout;
+    *body.blocks_mut(Body::ROOT) = order;
     dead_code::remove(body);
     Ok(())
 }
@@ -151,13 +154,17 @@ impl Selector<'_> {
         let value = match opcode {
             // These are built where they are used, or are part of what uses them.
             arith::Constant | ub::Poison | sw::Address => return Ok(()),
-            vector::FromElements if self.layout.bits(self.ty(self.body.result(op))) > 32 => return Ok(()),
+            vector::FromElements if self.is_tuple(self.ty(self.body.result(op))) => return Ok(()),
             ptr::Load => return self.load_op(op),
             ptr::Store => return self.store_op(op),
             func::Call | sw::CallIndirect => return self.call(op),
             sw::InlineAsm => return self.inline_assembly(op),
-            sw::AddCarry | sw::SubBorrow => return Ok(self.carry_op(op)),
-            ub::Unreachable => return Ok(self.unreachable()),
+            sw::AddCarry | sw::SubBorrow => self.carry_op(op),
+            // With nothing here, ptxas would see an edge to the next block.
+            ub::Unreachable => {
+                self.op(ptx::Exit, &[], &[], 0);
+                return Ok(());
+            }
             _ if intrinsic::is_intrinsic(opcode) => return self.intrinsic(op),
             _ if self.body.results(op).len() == 1
                 && let Some(value) =
@@ -264,8 +271,12 @@ impl Selector<'_> {
     }
 
     fn copy(&mut self, selected: Value) -> Value {
-        let class = Type::int(self.layout.bits(self.ty(selected)));
-        self.instruction(ptx::Mov, suffixes(Mode::None, bits_kind(class)), class, &[selected])
+        self.copies.get(&selected).copied().unwrap_or_else(|| {
+            let class = Type::int(self.layout.bits(self.ty(selected)));
+            let copy = self.instruction(ptx::Mov, suffixes(Mode::None, bits_kind(class)), class, &[selected]);
+            self.copies.insert(selected, copy);
+            copy
+        })
     }
 
     /// A portable value in a register.
@@ -307,11 +318,6 @@ impl Selector<'_> {
     fn pure_text(&mut self, text: &str, class: Type, operands: &[Value]) -> Value {
         let op = self.text(text, &[class], operands, true);
         self.body.result(op)
-    }
-
-    /// With nothing here, NVIDIA's assembler would see an edge to the next block.
-    fn unreachable(&mut self) {
-        self.op(ptx::Exit, &[], &[], 0);
     }
 
     fn require_sm(&self, sm: u16, what: &str) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Copying ops, within a function or from another.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stepwell_ir::{Attr, Block, Body, Loc, Op, Opcode, Type, Value};
 
@@ -43,4 +44,23 @@ impl OpCopy {
         body.ops_mut(block).push(op);
         op
     }
+}
+
+/// Copies blocks, each of which comes after those of them that dominate it. Their branches to one another are copied too.
+pub fn copy_blocks(body: &mut Body, blocks: &[Block]) -> Vec<Block> {
+    let copies: Vec<Block> = blocks.iter().map(|_| body.add_block(Body::ROOT, &[])).collect();
+    let targets: FxHashMap<Block, Block> = blocks.iter().copied().zip(copies.iter().copied()).collect();
+    let mut values = FxHashMap::default();
+    for (&block, &copy) in blocks.iter().zip(&copies) {
+        for arg in body.block_args(block).to_vec() {
+            values.insert(arg, body.add_block_arg(copy, body.ty(arg)));
+        }
+        for op in body.ops(block).to_vec() {
+            let mut new = OpCopy::of(body, op, |value| *values.get(value).unwrap_or(value));
+            new.successors.iter_mut().for_each(|(target, _)| *target = *targets.get(target).unwrap_or(target));
+            let new = new.append_to(body, copy);
+            values.extend(body.results(op).zip(body.results(new)));
+        }
+    }
+    copies
 }

@@ -134,7 +134,7 @@ impl<'s, 'a> Legalizer<'s, 'a> {
             _ if ty.is_vector() => return Some(self.lane_by_lane(opcode, operands, ty, props)),
             _ => {}
         }
-        if let Some(quotient) = self.divide_by_constant(opcode, first, last) {
+        if let Some(quotient) = self.divide(opcode, first, last) {
             return Some(quotient);
         }
         let has_plain_types = is_plain(ty) && is_plain(first_type) && is_plain(last_type);

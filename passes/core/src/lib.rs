@@ -7,6 +7,7 @@ pub mod control_flow;
 mod copy;
 pub mod dead_code;
 pub mod expand;
+pub mod if_conversion;
 pub mod inline;
 pub mod legalize;
 pub mod loops;
@@ -16,6 +17,7 @@ mod pass;
 mod pipeline_text;
 pub mod pipelines;
 pub mod simplify;
+pub mod sink;
 mod target;
 
 pub use backend::{Argument, Backend, FileType, Kernel, Output};
@@ -39,6 +41,10 @@ pub static PASSES: &[Pass] = &[
     addresses::LEGALIZE_PTRADD,
     addresses::FOLD_ADDRESS_MODES,
     loops::HOIST,
+    loops::ROTATE,
+    loops::UNROLL,
+    if_conversion::IF_CONVERT,
+    sink::SINK,
     expand::EXPAND_TRANSFERS,
     expand::EXPAND_CONTROL,
     legalize::LEGALIZE_DECLARATIONS,

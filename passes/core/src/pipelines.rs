@@ -2,11 +2,13 @@
 
 use crate::addresses::{FOLD_ADDRESS_MODES, INFER_ADDRESS_SPACES, LEGALIZE_PTRADD};
 use crate::expand::{EXPAND_CONTROL, EXPAND_TRANSFERS};
+use crate::if_conversion::IF_CONVERT;
 use crate::inline::{INLINE, SYMBOL_DCE};
 use crate::legalize::{LEGALIZE, LEGALIZE_DECLARATIONS};
-use crate::loops::HOIST;
+use crate::loops::{HOIST, ROTATE, UNROLL};
 use crate::memory::{FORWARD_MEMORY, MARK_READ_ONLY, MERGE_ACCESSES, PROMOTE_ALLOCAS};
 use crate::simplify::CANONICALIZE;
+use crate::sink::SINK;
 use crate::{OptLevel, Pass};
 
 fn at(level: OptLevel, unoptimized: &[Pass], optimized: &[Pass]) -> Vec<Pass> {
@@ -32,7 +34,10 @@ pub fn simplify(level: OptLevel) -> Vec<Pass> {
             INFER_ADDRESS_SPACES,
             EXPAND_TRANSFERS,
             PROMOTE_ALLOCAS,
+            ROTATE,
             CANONICALIZE,
+            IF_CONVERT,
+            UNROLL,
             PROMOTE_ALLOCAS,
             INFER_ADDRESS_SPACES,
             FORWARD_MEMORY,
@@ -48,5 +53,5 @@ pub fn legalize(_level: OptLevel) -> Vec<Pass> {
 
 /// Brings addresses into one form, merges accesses, and folds addresses into them. Selection comes next.
 pub fn addresses(level: OptLevel) -> Vec<Pass> {
-    at(level, &[FOLD_ADDRESS_MODES], &[LEGALIZE_PTRADD, MERGE_ACCESSES, HOIST, FOLD_ADDRESS_MODES])
+    at(level, &[FOLD_ADDRESS_MODES], &[LEGALIZE_PTRADD, MERGE_ACCESSES, HOIST, SINK, FOLD_ADDRESS_MODES])
 }

@@ -2,7 +2,7 @@
 //!
 //! In a name, `(a|b|)` is a choice and `#` is a number; each is put into the instruction at `%1`, `%2` and so on, and a
 //! choice written `f>f32` is put in as `f32`. `%s` is the state space of the first pointer. `$0` is the first result,
-//! and the operands follow the results.
+//! and the operands follow the results. `%?3a|b?` is `a` if operand 3, counted from 0, is the constant true, or else `b`.
 //!
 //! A signature gives the results, `=` and the operands: `p` for `i1`, `h`, `r` and `l` for 16, 32 and 64 bits, `a` for
 //! an address, `n` for a constant, and `t` for a float or a pair as the name says.
@@ -84,7 +84,9 @@ rows! {
     "idp4a.(s|u).(s|u)" "r=rrr" Pure 75 "dp4a.%132.%232 $0, $1, $2, $3";
     "prmt(.f4e|.b4e|)" "r=rrr" Pure 75 "prmt.b32%1 $0, $1, $2, $3";
     "prmt(.rc8|.ecl|.ecr|.rc16)" "r=rr" Pure 75 "prmt.b32%1 $0, $1, 0, $2";
-    "fns" "r=rrr" Pure 75 "fns.b32 $0, $1, $2, $3";
+        "idp2a.(s|u).(s|u)" "r=rrnr" Pure 75 "dp2a.%?2hi|lo?.%132.%232 $0, $1, $2, $4";
+    "flo.(s|u).i(32|64)" "r=tn" Pure 75 "bfind%?1.shiftamt?.%1%2 $0, $1";
+    "fns"  "r=rrr" Pure 75 "fns.b32 $0, $1, $2, $3";
     "bmsk.(wrap|clamp)" "r=rr" Pure 75 "bmsk.%1.b32 $0, $1, $2";
     "(s|z>u)ext.(wrap|clamp)" "r=rr" Pure 75 "szext.%2.%132 $0, $1, $2";
     "fsh(l|r).clamp.i32" "r=rrr" Pure 75 "shf.%1.clamp.b32 $0, $2, $1, $3";
@@ -144,6 +146,10 @@ rows! {
     "cp.async.(commit.group>commit_group|wait.all>wait_all)" "=" Any 80 "cp.async.%1";
     "cp.async.wait.group" "=n" Any 80 "cp.async.wait_group $0";
     "cp.async.mbarrier.arrive(.noinc|)(.shared|)" "=a" Any 80 "cp.async.mbarrier.arrive%1%2.b64 [$0]";
+        "cp.async.bulk.global.to.shared.cluster" "=aaarhlnn" Any 90 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes%?6.multicast::cluster?%?7.L2::cache_hint? [$0], [$2], $3, [$1]%?6, $4?%?7, $5?";
+    "cp.async.bulk.shared.cta.to.global" "=aarln" Any 90 "cp.async.bulk.global.shared::cta.bulk_group%?4.L2::cache_hint? [$0], [$1], $2%?4, $3?";
+    "cp.async.bulk.shared.cta.to.cluster" "=aaar" Any 90 "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [$0], [$2], $3, [$1]";
+    "cp.async.bulk.prefetch.L2" "=arln" Any 90 "cp.async.bulk.prefetch.L2.global%?3.L2::cache_hint? [$0], $1%?3, $2?";
     "cp.async.bulk.commit.group" "=" Any 90 "cp.async.bulk.commit_group";
     "cp.async.bulk.wait.group(.read|)" "=n" Any 90 "cp.async.bulk.wait_group%1 $0";
     "mbarrier.init(.shared|)" "=ar" Any 80 "mbarrier.init%1.b64 [$0], $1";

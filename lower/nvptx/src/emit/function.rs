@@ -9,11 +9,11 @@ use stepwell_ir::{Block, Body, Op, Position, Result, SymbolId, Type, Value, bail
 use super::Printer;
 use super::registers::{CLASSES, Registers, class_of, tied};
 
-struct Lines<'a, 'p> {
+pub(super) struct Lines<'a, 'p> {
     printer: &'p mut Printer<'a>,
-    body: &'a Body,
+    pub body: &'a Body,
     name: std::borrow::Cow<'a, str>,
-    registers: Registers,
+    pub registers: Registers,
     labels: SecondaryMap<Block, u32>,
     locals: Vec<Op>,
     position: Option<Position>,
@@ -62,7 +62,7 @@ impl Printer<'_> {
                 lines.label(block);
                 lines.push(if keeps_rolled[index] { ":\n\t.pragma \"nounroll\";\n" } else { ":\n" });
             }
-            body.ops(block).iter().try_for_each(|&op| lines.op(op, blocks.get(index + 1).copied()))?;
+            body.ops(block).iter().try_for_each(|&op| lines.op(op, block, blocks.get(index + 1).copied()))?;
         }
         for ((_, prefix, kind), count) in CLASSES.iter().zip(lines.registers.counts).filter(|class| class.1 > 0) {
             let _ = writeln!(declarations, "\t.reg .{kind} {prefix}<{}>;", count + 1);
@@ -75,7 +75,7 @@ impl Printer<'_> {
 
 impl Lines<'_, '_> {
     #[inline]
-    fn push(&mut self, text: &str) {
+    pub(super) fn push(&mut self, text: &str) {
         self.printer.out.push_str(text);
     }
 
@@ -92,13 +92,13 @@ impl Lines<'_, '_> {
         }
     }
 
-    fn label(&mut self, block: Block) {
+    pub(super) fn label(&mut self, block: Block) {
         self.push("$L");
         self.number(self.labels[block]);
     }
 
     #[inline]
-    fn value(&mut self, value: Value) {
+    pub(super) fn value(&mut self, value: Value) {
         let (body, ty) = (self.body, self.body.ty(value));
         match body.def_op(value).map(|op| (body.opcode(op), op)) {
             Some((ptx::Immediate, op)) => match (ty, body.raw_props(op)) {
@@ -115,7 +115,7 @@ impl Lines<'_, '_> {
                 self.locals.iter().position(|&local| local == op).unwrap_or(0)
             )),
             _ => {
-                let class = class_of(ty).unwrap_or(2);
+                let class = class_of(ty);
                 let number = self.registers.number(value, class);
                 self.push(CLASSES[class].1);
                 self.number(number);
@@ -142,23 +142,13 @@ impl Lines<'_, '_> {
         self.push(close);
     }
 
-    fn move_start(&mut self, whole: Value) {
+    pub(super) fn move_start(&mut self, whole: Value) {
         self.push("\tmov.");
-        self.push(CLASSES[class_of(self.body.ty(whole)).unwrap_or(2)].2);
+        self.push(CLASSES[class_of(self.body.ty(whole))].2);
         self.push(" ");
     }
 
-    fn copies(&mut self, targets: impl Iterator<Item = Value>, sources: &[Value]) {
-        for (target, &source) in targets.zip(sources) {
-            if !self.registers.are_same(target, source) {
-                self.move_start(target);
-                self.list([target, source].into_iter());
-                self.push(";\n");
-            }
-        }
-    }
-
-    fn op(&mut self, op: Op, next: Option<Block>) -> Result<()> {
+    fn op(&mut self, op: Op, block: Block, next: Option<Block>) -> Result<()> {
         let (body, opcode) = (self.body, self.body.opcode(op));
         if matches!(opcode, ptx::Immediate | ptx::Symbol | ptx::Parameter | ptx::ReturnSlot | ptx::Local) {
             return Ok(());
@@ -167,7 +157,10 @@ impl Lines<'_, '_> {
         let (results, operands) = (body.results(op), body.operands(op).iter().copied());
         match opcode {
             ptx::Text => return self.text(op),
-            ptx::Bra | ptx::BraIf => return Ok(self.jumps(op, next)),
+            ptx::Bra | ptx::BraIf => {
+                self.jumps(op, block, next);
+                return Ok(());
+            }
             ptx::Ld | ptx::St => self.access(op),
             ptx::Pack | ptx::Unpack => {
                 self.move_start(if opcode == ptx::Pack { body.result(op) } else { body.operand(op, 0) });
@@ -232,27 +225,9 @@ impl Lines<'_, '_> {
         self.group(stored.iter().copied());
     }
 
-    fn jumps(&mut self, op: Op, next: Option<Block>) {
-        let (body, last) = (self.body, self.body.successors(op).len() - 1);
-        for (index, successor) in body.successors(op).iter().enumerate() {
-            self.copies(body.block_args(successor.block).iter().copied(), body.successor_args(op, index));
-            if index < last {
-                self.push(if body.props::<Jump>(op).negated { "\t@!" } else { "\t@" });
-                self.value(body.operand(op, 0));
-                self.push(" bra ");
-            } else if Some(successor.block) == next {
-                continue;
-            } else {
-                self.push("\tbra.uni ");
-            }
-            self.label(successor.block);
-            self.push(";\n");
-        }
-    }
-
     fn text(&mut self, op: Op) -> Result<()> {
         let (body, cx) = (self.body, self.printer.cx);
-        self.copies(body.results(op), tied(body, op));
+        self.copy_all(&self.needed(body.results(op), tied(body, op)));
         self.printer.texts += 1;
         self.push("\t");
         let mut rest = body.props::<ptx::Template>(op).text.map_or("", |text| cx.str(text));

@@ -79,7 +79,9 @@ impl Selector<'_> {
         let resizes = |class: Type| {
             is_number && matches!(bits, 8 | 16 | 32 | 64) && matches!(class, Type::I16 | Type::I32 | Type::I64)
         };
-        let class = class.filter(|&class| !self.is_tuple(ty) && (Type::int(bits) == class || resizes(class)));
+        let class = class.filter(|&class| {
+            (!self.is_tuple(ty) || ty.lanes() == Some(2)) && (Type::int(bits) == class || resizes(class))
+        });
         class.ok_or_else(|| {
             Diagnostic::new(
                 self.loc,
@@ -89,6 +91,9 @@ impl Selector<'_> {
     }
 
     fn assembly_input(&mut self, value: Value, class: Type) -> Value {
+        if let Some(packed) = self.is_tuple(self.ty(value)).then(|| self.repack_tuple(value, class)).flatten() {
+            return packed;
+        }
         let (register, bits) = (self.register(value), self.layout.bits(self.ty(value)));
         match class {
             _ if self.ty(register) == class => register,

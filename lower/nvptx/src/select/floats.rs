@@ -44,6 +44,18 @@ impl Selector<'_> {
                     arith::SubF => (ptx::Sub, self.float_suffixes(rounding, ty)),
                     arith::MulF => (ptx::Mul, self.float_suffixes(rounding, ty)),
                     arith::DivF if self.body.const_float(lhs) == Some(1.0) => {
+                        if let Some(root) = self
+                            .body
+                            .defined_by::<math::Sqrt>(rhs)
+                            .filter(|root| is_estimate && root.flags.fast.contains(Fast::AFN))
+                        {
+                            return Some(self.compute(
+                                ptx::Rsqrt,
+                                self.float_suffixes(Mode::Approx, ty),
+                                ty,
+                                [root.value],
+                            ));
+                        }
                         return Some(self.compute(
                             ptx::Rcp,
                             self.float_suffixes(if is_estimate { Mode::Approx } else { Mode::Nearest }, ty),

@@ -41,13 +41,22 @@ impl Selector<'_> {
                     }
                     arith::ShLI | arith::ShRUI | arith::ShRSI => return Some(self.shift(opcode, lhs, rhs)),
                     arith::CmpI => {
-                        return Some(self.compare_ints(IntCompare::unpack(self.body.raw_props(op)).predicate, lhs, rhs));
+                        return Some(self.compare_ints(
+                            IntCompare::unpack(self.body.raw_props(op)).predicate,
+                            lhs,
+                            rhs,
+                        ));
                     }
                     arith::SubI if self.body.const_int(lhs) == Some(0) => {
                         return Some(self.compute(ptx::Neg, signed, ty, [rhs]));
                     }
                     arith::XOrI if self.body.const_int(rhs) == Some(-1) => {
                         return Some(self.compute(ptx::Not, raw, ty, [lhs]));
+                    }
+                    arith::AndI if let Some(field) = self.masked_field(lhs, rhs) => return Some(field),
+                    arith::OrI if let Some(halves) = self.halves(lhs, rhs).or_else(|| self.halves(rhs, lhs)) => {
+                        let halves = halves.map(|half| self.register(half));
+                        return Some(self.emit(ptx::Pack, &halves, class, 0));
                     }
                     arith::SubI => (ptx::Sub, signed),
                     arith::MulI => (ptx::Mul, Suffixes { mode: Mode::Lo, ..signed }),
@@ -167,9 +176,9 @@ impl Selector<'_> {
 
     /// The product that an add can take in place of `value`.
     fn fusable_product(&self, value: Value) -> Option<Product> {
-        // A scaled index costs as much to add as to compute again, however many accesses share it.
-        if let Some(product) = self.wide_product(value) {
-            return (self.is_private(value) || product.factors.1.is_err() && self.is_local(value)).then_some(product);
+        // ptxas makes better code of `mul.wide` and `add` than of `mad.wide`.
+        if self.wide_product(value).is_some() {
+            return None;
         }
         let (op, lhs, rhs) = self.factors(value).filter(|_| self.is_private(value))?;
         let bits = self.layout.bits(self.ty(value));
@@ -218,6 +227,29 @@ impl Selector<'_> {
         self.compute(ptx::Add, suffixes(Mode::None, int_kind(self.layout.bits(class), true)), class, [lhs, rhs])
     }
 
+    /// The low and the high half that two values put together, if they are those alone.
+    fn halves(&self, low: Value, high: Value) -> Option<[Value; 2]> {
+        let raised =
+            self.body.defined_by::<arith::ShLI>(high).filter(|raised| self.body.const_int(raised.rhs) == Some(32))?;
+        Some([self.narrow_source(low).filter(|source| source.2)?.0, self.narrow_source(raised.lhs)?.0])
+    }
+
+    /// `width` bits of an `i32`, from where a shift right that nothing else needs would have put them.
+    fn field(&mut self, shifted: Value, width: i64, signed: bool) -> Option<Value> {
+        let shift = self
+            .body
+            .defined_by::<arith::ShRUI>(shifted)
+            .filter(|_| self.ty(shifted) == Type::I32 && self.is_private(shifted))?;
+        let start = self.body.const_int(shift.rhs).filter(|start| (0..=32 - width).contains(start))?;
+        let operands = [self.register(shift.lhs), self.immediate(Type::I32, start), self.immediate(Type::I32, width)];
+        Some(self.instruction(ptx::Bfe, suffixes(Mode::None, int_kind(32, signed)), Type::I32, &operands))
+    }
+
+    fn masked_field(&mut self, value: Value, mask: Value) -> Option<Value> {
+        let mask = self.body.const_int(mask).filter(|mask| matches!(mask, 0xff | 0xffff))?;
+        self.field(value, mask.count_ones().into(), false)
+    }
+
     fn shift(&mut self, opcode: Opcode, value: Value, amount: Value) -> Value {
         let (ty, constant) = (self.ty(value), self.body.const_int(amount));
         let bits = self.layout.bits(ty);
@@ -226,6 +258,9 @@ impl Selector<'_> {
         if let (Some(raised), Some(kept @ (8 | 16 | 32))) =
             (raised, constant.map(|amount| i64::from(bits).wrapping_sub(amount)))
         {
+            if let Some(field) = self.field(raised.lhs, kept, true) {
+                return field;
+            }
             let source = self.register(raised.lhs);
             return self.convert_int(source, int_kind(kept as u32, true), ty, true);
         }
@@ -276,6 +311,13 @@ impl Selector<'_> {
     }
 
     fn truncate(&mut self, value: Value, class: Type) -> Value {
+        let lowered =
+            self.body.defined_by::<arith::ShRUI>(value).filter(|shift| self.body.const_int(shift.rhs) == Some(32));
+        if let Some(shift) = lowered.filter(|_| self.ty(value) == Type::I64 && class == Type::I32) {
+            let whole = self.register(shift.lhs);
+            let halves = self.op(ptx::Unpack, &[whole], &[class; 2], 0);
+            return self.body.nth_result(halves, 1);
+        }
         let register = self.register(value);
         if class == Type::I1 {
             return self.low_bit(register);
@@ -291,7 +333,7 @@ impl Selector<'_> {
     }
 
     /// The carry stays in the flag along a chain. It is also read into a predicate, which is dropped if nothing needs it.
-    pub(super) fn carry_op(&mut self, op: Op) {
+    pub(super) fn carry_op(&mut self, op: Op) -> Value {
         let ([lhs, rhs, carry], class) =
             ([0, 1, 2].map(|index| self.body.operand(op, index)), self.ty(self.body.result(op)));
         let (first, next) =
@@ -321,8 +363,9 @@ impl Selector<'_> {
         let flag = self.body.nth_result(step, 1);
         let word = self.instruction(next, suffixes(Mode::None, Kind::U32), Type::I32, &[zero, zero, flag]);
         let predicate = self.instruction(ptx::Setp, suffixes(Mode::Ne, Kind::U32), Type::I1, &[word, zero]);
-        self.define(self.body.result(op), self.body.result(step));
+
         self.define(self.body.nth_result(op, 1), predicate);
         self.carry = Some((self.body.nth_result(op, 1), flag));
+        self.body.result(step)
     }
 }

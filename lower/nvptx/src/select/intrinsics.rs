@@ -44,7 +44,10 @@ impl Selector<'_> {
     fn resolve(&mut self, op: Op) -> Result<Resolved> {
         let name = self.body.props::<Tabled>(op).name.ok_or_else(|| self.unsupported(op))?;
         let pointer = self.body.operands(op).iter().copied().find(|&operand| self.ty(operand).is_pointer());
-        let key = (name, pointer.map_or(0, |pointer| self.ty(pointer).to_bits().into()));
+        let is_set = |value: &Value| self.ty(*value) == Type::I1 && self.body.const_bits(*value) == Some(1);
+        let flags =
+            self.body.operands(op).iter().take(32).rfold(0, |flags, value| flags << 1 | u64::from(is_set(value)));
+        let key = (name, flags << 32 | pointer.map_or(0, |pointer| u64::from(self.ty(pointer).to_bits())));
         if let Some(&resolved) = self.templates.get(&key) {
             return Ok(resolved);
         }
@@ -53,6 +56,12 @@ impl Selector<'_> {
         let (mut text, mut rest) = (String::new(), row.ptx);
         while let Some((before, after)) = rest.split_once('%') {
             text.push_str(before);
+            if let Some((choice, after)) = after.strip_prefix('?').and_then(|after| after.split_once('?')) {
+                let (if_set, if_clear) = choice[1..].split_once('|').unwrap_or((&choice[1..], ""));
+                text.push_str(if flags >> (choice.as_bytes()[0] - b'0') & 1 == 1 { if_set } else { if_clear });
+                rest = after;
+                continue;
+            }
             match (after.as_bytes()[0], pointer.map(|pointer| self.state_space(pointer)).transpose()?) {
                 (b's', None | Some(StateSpace::Generic)) => {}
                 (b's', Some(space)) => text.extend([".", space.name()]),
@@ -87,6 +96,7 @@ impl Selector<'_> {
         let (outputs, inputs) = signature.split_once('=').unwrap_or_default();
         let suits = |letter: u8, value: Value| match letter {
             b'a' => self.ty(value).is_pointer(),
+            _ if self.is_tuple(self.ty(value)) => false,
             b'n' => self.body.const_int(value).is_some(),
             _ => {
                 self.layout.bits(self.ty(value))
@@ -125,7 +135,10 @@ impl Selector<'_> {
     pub(super) fn define_results(&mut self, old: Op, new: Op) {
         for (old, new) in self.body.results(old).zip(self.body.results(new)) {
             let (from, to) = (self.ty(new), self.class(self.ty(old)));
-            let value = if from == to {
+            let value = if self.is_tuple(self.ty(old)) {
+                let halves = self.op(ptx::Unpack, &[new], &[self.class(self.ty(old).element()); 2], 0);
+                self.body.result(halves)
+            } else if from == to {
                 new
             } else {
                 self.convert_int(new, super::integers::int_kind(self.layout.bits(from), false), to, false)

@@ -14,7 +14,7 @@ impl Selector<'_> {
         let first = *self.body.operands(op).first()?;
         let (from, class) = (self.ty(first), self.class(ty));
         Some(match opcode {
-            sw::Repack if self.layout.bits(ty) == 128 => return self.repack_quad(first, ty),
+            sw::Repack if self.is_tuple(from) || self.is_tuple(ty) => return self.repack_tuple(first, ty),
             arith::Bitcast | sw::Repack | sw::Freeze | sw::PtrToInt | sw::IntToPtr
                 if self.is_tuple(from) || self.is_tuple(ty) =>
             {
@@ -33,7 +33,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn is_tuple(&self, ty: Type) -> bool {
-        ty.is_vector() && self.layout.bits(ty) > 32
+        ty.lanes() > Some(1) && self.layout.bits(ty.element()) >= 32
     }
 
     /// The selected lanes of a tuple, or else the one value. The lanes of a load are its results, which follow the first.
@@ -48,12 +48,11 @@ impl Selector<'_> {
         }
     }
 
-    /// Between an `i128`, which only assembly takes, and two `i64`s.
-    fn repack_quad(&mut self, value: Value, ty: Type) -> Option<Value> {
-        let quad = Type::int(128);
-        let op = match (self.ty(value) == quad, ty == quad, &self.lanes(value)[..]) {
-            (true, false, &[whole]) => self.op(ptx::Unpack, &[whole], &[Type::I64; 2], 0),
-            (false, true, halves @ [_, _]) => self.op(ptx::Pack, halves, &[quad], 0),
+    /// Between a tuple of two lanes and one register, as assembly takes it.
+    pub(super) fn repack_tuple(&mut self, value: Value, ty: Type) -> Option<Value> {
+        let op = match (ty.lanes().filter(|_| self.is_tuple(ty)), &self.lanes(value)[..]) {
+            (Some(2), &[whole]) => self.op(ptx::Unpack, &[whole], &[self.class(ty.element()); 2], 0),
+            (None, halves @ [_, _]) => self.op(ptx::Pack, halves, &[self.class(ty)], 0),
             _ => return None,
         };
         Some(self.body.result(op))

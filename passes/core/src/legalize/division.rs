@@ -2,7 +2,7 @@
 
 use num_bigint::{BigInt, BigUint};
 use stepwell_dialects::arith::{self, IntPredicate};
-use stepwell_dialects::{Constants, Emit, sw};
+use stepwell_dialects::{Constants, Emit, math, sw};
 use stepwell_ir::{Build, Opcode, Type, Value};
 
 use super::Legalizer;
@@ -18,16 +18,18 @@ fn multiplier(divisor: &BigUint, most: &BigUint, from: u32) -> (BigUint, u32) {
 }
 
 impl Legalizer<'_, '_> {
-    /// `None` unless this is a division or a remainder by a constant, at a width of a register or more.
+    /// `None` unless this is a division or a remainder by a constant or of a small number, at a register's width or more.
     #[inline]
-    pub(super) fn divide_by_constant(&mut self, opcode: Opcode, dividend: Value, divisor: Value) -> Option<Value> {
+    pub(super) fn divide(&mut self, opcode: Opcode, dividend: Value, divisor: Value) -> Option<Value> {
         let signed = match opcode {
             arith::DivSI | arith::RemSI => true,
             arith::DivUI | arith::RemUI => false,
             _ => return None,
         };
         let (ty, bits) = (self.ty(dividend), self.width(dividend));
-        let constant = self.s.body.const_wide(divisor).filter(|_| matches!(bits, 32 | 64..))?;
+        let Some(constant) = self.s.body.const_wide(divisor).filter(|_| matches!(bits, 32 | 64..)) else {
+            return (ty == Type::I32).then(|| self.divide_small(opcode, dividend, divisor, signed)).flatten();
+        };
         if constant.bits() == 0 {
             return Some(self.poison(ty));
         }
@@ -53,6 +55,29 @@ impl Legalizer<'_, '_> {
         } else {
             quotient
         })
+    }
+
+    /// A dividend of up to 20 bits, through floats. Half a unit more keeps every quotient `0.5 / divisor` from a whole
+    /// number, and the errors of the estimate and the roundings add up to under 2^-21 of the quotient.
+    fn divide_small(&mut self, opcode: Opcode, dividend: Value, divisor: Value, signed: bool) -> Option<Value> {
+        let fact = self.s.fact(dividend);
+        if !(fact.fits_signed(20) && (signed || fact.is_non_negative())) {
+            return None;
+        }
+        let [left, right] = [dividend, divisor]
+            .map(|value| self.convert(if signed { arith::SIToFP } else { arith::UIToFP }, value, Type::F32));
+        let mut half = self.float(Type::F32, 0.5);
+        if !fact.is_non_negative() {
+            half = self.apply(math::CopySign, &[half, left]);
+        }
+        let (nudged, reciprocal) = (self.add_f(left, half), self.apply(sw::RcpEstimate, &[right]));
+        let estimate = self.mul_f(nudged, reciprocal);
+        let quotient = self.convert(arith::FPToSI, estimate, Type::I32);
+        if matches!(opcode, arith::DivSI | arith::DivUI) {
+            return Some(quotient);
+        }
+        let multiple = self.mul(quotient, divisor);
+        Some(self.sub(dividend, multiple))
     }
 
     fn unsigned_quotient(&mut self, dividend: Value, divisor: &BigUint) -> Value {

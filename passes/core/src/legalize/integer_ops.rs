@@ -82,11 +82,33 @@ impl Legalizer<'_, '_> {
         self.sub(flipped, mask)
     }
 
+    /// A 64-bit funnel shift right by a constant, as two of 32 bits.
+    fn funnel_of_words(&mut self, high: Value, low: Value, amount: i64) -> Value {
+        let mut pieces = self.pieces(low);
+        self.add_pieces(high, 64, &mut pieces);
+        let (words, rest) = (
+            [0, 32, 64].map(|start| self.read(&pieces, start + (amount as u32 & 32), Type::I32)),
+            self.int(Type::I32, amount % 32),
+        );
+        let halves = [0, 1].map(|index| self.apply(sw::FunnelRight, &[words[index + 1], words[index], rest]));
+        let joined = self.stand_in(Type::I32.vector(2), &halves);
+        self.repack(joined, Type::I64)
+    }
+
     fn funnel(&mut self, is_left: bool, high: Value, low: Value, amount: Value) -> Value {
         let bits = i64::from(self.width(high));
         let (kept, entering) = if is_left { (high, low) } else { (low, high) };
         if bits == 1 {
             return kept;
+        }
+        if let (64, Some(amount)) = (bits, self.s.const_int(amount))
+            && self.target.is_legal(sw::FunnelRight, Type::I32, Type::I32)
+        {
+            return if amount % 64 == 0 {
+                kept
+            } else {
+                self.funnel_of_words(high, low, if is_left { amount.wrapping_neg() } else { amount } & 63)
+            };
         }
         let (along, against) = if is_left { (arith::ShLI, arith::ShRUI) } else { (arith::ShRUI, arith::ShLI) };
         let amount = self.apply_int(arith::RemUI, amount, bits);

@@ -3,23 +3,15 @@
 //! A load moves out of one loop, if every round runs it and the loop cannot write what it reads.
 
 use stepwell_dialects::memory::MemoryOp;
-use stepwell_dialects::{Emit, ptr};
+use stepwell_dialects::ptr;
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
-use stepwell_ir::{Block, Body, Builder, Cfg, Dominators, Op, Result, Traits, Value};
+use stepwell_ir::{Block, Body, Cfg, Op, Result, Traits, Value};
 
 use crate::Function;
 use crate::analysis::{Loop, Loops, Pointers, Writes};
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    if function.body.blocks(Body::ROOT).len() < 2 || function.body.has_nested_regions() {
-        return Ok(());
-    }
-    let cfg = Cfg::new(function.body, Body::ROOT);
-    let dominators = Dominators::new(&cfg);
-    let loops = Loops::new(&cfg, &dominators);
-    if loops.is_empty() {
-        return Ok(());
-    }
+    let Some((cfg, _, loops)) = super::analyse(function.body) else { return Ok(()) };
     let pointers = Pointers::of(function, &cfg);
     let writes = writes_by_loop(function, &cfg, &loops, &pointers);
     // The place in the order of each value's definition. An op that leaves a loop counts as just before its header.
@@ -85,7 +77,7 @@ fn writes_by_loop(function: &Function<'_>, cfg: &Cfg, loops: &Loops, pointers: &
 }
 
 /// A block that runs exactly when the loop is entered, and ends in a jump to its header.
-pub(super) fn preheader(body: &mut Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Block {
+fn preheader(body: &mut Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Block {
     let header = loops.header(this);
     let entries: Vec<_> =
         cfg.predecessors(header).iter().filter(|edge| !loops.contains(cfg, this, edge.from)).collect();
@@ -94,12 +86,5 @@ pub(super) fn preheader(body: &mut Body, cfg: &Cfg, loops: &Loops, this: Loop) -
     {
         return only.from;
     }
-    let types: Vec<_> = body.block_args(header).iter().map(|&arg| body.ty(arg)).collect();
-    let block = body.add_block(Body::ROOT, &types);
-    let args = body.block_args(block).to_vec();
-    Builder { loc: body.loc(body.terminator(header)), body, block }.jump(header, &args);
-    entries
-        .into_iter()
-        .for_each(|edge| body.set_successor_block(body.terminator(edge.from), edge.index as usize, block));
-    block
+    super::new_preheader(body, cfg, loops, this)
 }

@@ -1,0 +1,106 @@
+//! Jumps, and the copies into block arguments, which all count as made at once.
+
+use rustc_hash::FxHashMap;
+use stepwell_dialect_nvptx as ptx;
+use stepwell_ir::{Block, Op, Value};
+
+use super::function::Lines;
+use super::registers::{CLASSES, class_of};
+
+/// Targets and sources, by the values that name their registers.
+type Copies = Vec<(Value, Value)>;
+
+impl Lines<'_, '_> {
+    /// The copies that are not from a register to itself.
+    pub(super) fn needed(&self, targets: impl Iterator<Item = Value>, sources: &[Value]) -> Copies {
+        let pairs = sources
+            .iter()
+            .zip(targets)
+            .map(|(&source, target)| (self.registers.owner(target), self.registers.owner(source)));
+        pairs.filter(|(target, source)| target != source).collect()
+    }
+
+    /// A source that an earlier copy would overwrite is put aside first.
+    pub(super) fn copy_all(&mut self, copies: &Copies) {
+        let written: FxHashMap<Value, usize> = copies.iter().enumerate().map(|(index, copy)| (copy.0, index)).collect();
+        let mut aside = Vec::new();
+        for (index, &(target, source)) in copies.iter().enumerate() {
+            let class = class_of(self.body.ty(target));
+            aside.push(written.get(&source).is_some_and(|&writer| writer < index).then(|| {
+                let spare = format!("{}{}", CLASSES[class].1, self.registers.spare(class));
+                self.move_start(target);
+                self.push(&spare);
+                self.push(", ");
+                self.value(source);
+                self.push(";\n");
+                spare
+            }));
+        }
+        for (&(target, source), spare) in copies.iter().zip(aside) {
+            self.move_start(target);
+            self.value(target);
+            self.push(", ");
+            match spare {
+                Some(spare) => self.push(&spare),
+                None => self.value(source),
+            }
+            self.push(";\n");
+        }
+    }
+
+    fn jump(&mut self, guard: Option<(Value, bool)>, block: Block, suffix: &str) {
+        match guard {
+            Some((predicate, holds)) => {
+                self.push(if holds { "\t@" } else { "\t@!" });
+                self.value(predicate);
+                self.push(" bra ");
+            }
+            None => self.push("\tbra.uni "),
+        }
+        self.label(block);
+        self.push(suffix);
+        self.push(";\n");
+    }
+
+    /// Prints the terminator of `block`, which `next` follows.
+    pub(super) fn jumps(&mut self, op: Op, block: Block, next: Option<Block>) {
+        let body = self.body;
+        let edge = |index: usize| {
+            let target = body.successors(op)[index].block;
+            (target, self.needed(body.block_args(target).iter().copied(), body.successor_args(op, index)))
+        };
+        let mut last = edge(body.successors(op).len() - 1);
+        if let Some(ptx::BraIf { predicate, .. }) = body.view(op) {
+            let (mut first, mut holds) = (edge(0), true);
+            // Copies can come before the branch if the other way needs nothing that they overwrite.
+            let is_harmless = |(_, copies): &(Block, Copies), (other, others): &(Block, Copies)| {
+                let is_read = |target| {
+                    target == self.registers.owner(predicate)
+                        || others.len() > 64
+                        || others.iter().any(|copy| copy.1 == target)
+                };
+                copies.iter().all(|&(target, _)| !self.registers.is_live_into(target, *other) && !is_read(target))
+            };
+            let (first_is_harmless, last_is_harmless) = (is_harmless(&first, &last), is_harmless(&last, &first));
+            if last_is_harmless && (Some(first.0) == next || !first_is_harmless)
+                || !first_is_harmless && Some(first.0) == next
+            {
+                (first, last, holds) = (last, first, false);
+            }
+            if if holds { first_is_harmless } else { last_is_harmless } {
+                self.copy_all(&first.1);
+                self.jump(Some((predicate, holds)), first.0, "");
+            } else {
+                self.jump(Some((predicate, !holds)), block, "_else");
+                self.copy_all(&first.1);
+                self.jump(None, first.0, "");
+                self.label(block);
+                self.push("_else:\n");
+            }
+        }
+        self.copy_all(&last.1);
+        if Some(last.0) != next {
+            self.jump(None, last.0, "");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Unrolls innermost loops that run a known number of rounds and end only at their latch: fully if that is small, or
+//! else by a factor of that number.
+//!
+//! The loop's own blocks become the last copy, so the code after it still sees the right values.
+
+use stepwell_dialects::arith::{self, IntPredicate};
+use stepwell_dialects::cf;
+use stepwell_dialects::memory::MemoryOp;
+use stepwell_dialects::{Constants, Emit, PointerType, Space, func, sw};
+use stepwell_ir::entity::EntityRef;
+use stepwell_ir::{Block, Body, Builder, Cfg, Edge, Result, Rewrite};
+
+use crate::Function;
+use crate::analysis::{Fact, Loop, Loops};
+use crate::copy::copy_blocks;
+use crate::simplify::{Effort, clean_up, sweep};
+
+/// The most ops of a fully unrolled loop; more if that may put a private array in registers.
+const FULL: u64 = 400;
+const FULL_WITH_ARRAY: u64 = 3000;
+/// The most ops, and the most copies, of a partly unrolled loop.
+const PARTIAL: u64 = 100;
+const MAX_FACTOR: u64 = 8;
+/// How many levels of a nest are unrolled.
+const LEVELS: usize = 4;
+
+pub fn run(function: &mut Function<'_>) -> Result<()> {
+    for _ in 0..LEVELS {
+        let body = &mut *function.body;
+        let Some((cfg, _, loops)) = super::analyse(body) else { break };
+        let mut is_innermost = vec![true; loops.iter().len()];
+        loops.iter().filter_map(|this| loops.parent(this)).for_each(|parent| is_innermost[parent.index()] = false);
+        let plans: Vec<_> = loops
+            .iter()
+            .filter(|this| is_innermost[this.index()])
+            .filter_map(|this| Some((this, plan(body, &cfg, &loops, this)?)))
+            .collect();
+        if plans.is_empty() {
+            break;
+        }
+        // The edges into a loop may come from another's latch, so they all move before any latch is copied or replaced.
+        let entries: Vec<Block> =
+            plans.iter().map(|&(this, _)| super::new_preheader(body, &cfg, &loops, this)).collect();
+        plans.iter().zip(entries).for_each(|(&(this, plan), entry)| unroll(body, loops.blocks(this), entry, plan));
+        sweep(function, Effort::Simplify, |_, _| Ok(Rewrite::Keep))?;
+        clean_up(function);
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Plan {
+    latch: Edge,
+    copies: u64,
+    is_full: bool,
+}
+
+fn plan(body: &Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Option<Plan> {
+    let (blocks, &[entry, latch]) = (loops.blocks(this), cfg.predecessors(loops.header(this))) else { return None };
+    let branch = body.view::<cf::CondBr>(body.terminator(latch.from)).filter(|branch| !branch.hints.no_unroll)?;
+    let mut exits = blocks.iter().flat_map(|&block| {
+        body.block_successors(block).iter().filter(|next| !loops.contains(cfg, this, next.block)).map(move |_| block)
+    });
+    let rounds = rounds(body, loops.header(this), entry, latch, branch)
+        .filter(|_| exits.next() == Some(latch.from) && exits.next().is_none())?;
+    let ops = || blocks.iter().flat_map(|&block| body.ops(block)).copied();
+    if ops().any(|op| matches!(body.opcode(op), func::Call | sw::CallIndirect | sw::InlineAsm)) {
+        return None;
+    }
+    // The step, the test and the branch go away.
+    let size = (ops().count() as u64).saturating_sub(3).max(1);
+    let has_array = ops()
+        .filter_map(|op| MemoryOp::of(body, op))
+        .any(|access| body.ty(access.address).space() == Some(Space::PRIVATE));
+    if rounds.saturating_mul(size) <= if has_array { FULL_WITH_ARRAY } else { FULL } {
+        return Some(Plan { latch, copies: rounds, is_full: true });
+    }
+    (2..=MAX_FACTOR.min(PARTIAL / size)).rfind(|&factor| rounds.is_multiple_of(factor)).map(|copies| Plan {
+        latch,
+        copies,
+        is_full: false,
+    })
+}
+
+/// How often the body runs, if a counter with a constant start, step and bound decides it.
+fn rounds(body: &Body, header: Block, entry: Edge, latch: Edge, branch: cf::CondBr) -> Option<u64> {
+    use IntPredicate::*;
+    let test = body.defined_by::<arith::CmpI>(branch.condition)?;
+    let goes_on = if latch.index == 0 { test.compare.predicate } else { test.compare.predicate.inverse() };
+    let index = body
+        .block_args(header)
+        .iter()
+        .zip(latch.args(body))
+        .position(|(&arg, &next)| arg == test.lhs || next == test.lhs)?;
+    let (arg, next) = (body.block_args(header)[index], latch.args(body)[index]);
+    let step = body.const_int(body.defined_by::<arith::AddI>(next).filter(|add| add.lhs == arg)?.rhs)?;
+    let first = body.const_int(entry.args(body)[index])?.checked_add(if test.lhs == next { step } else { 0 })?;
+    let bound = body.const_int(test.rhs)?;
+    let (distance, stride) =
+        (bound.checked_sub(first)?.checked_mul(step.signum())?, step.checked_abs().filter(|&stride| stride > 0)?);
+    let passed = match goes_on {
+        Ne if distance >= 0 && distance % stride == 0 => distance / stride,
+        Slt | Ult if step > 0 => distance.max(0).checked_add(stride - 1)? / stride,
+        Sgt | Ugt if step < 0 => distance.max(0).checked_add(stride - 1)? / stride,
+        Sle | Ule if step > 0 && distance >= 0 => distance / stride + 1,
+        Sge | Uge if step < 0 && distance >= 0 => distance / stride + 1,
+        _ => return None,
+    };
+    let ends = [first, bound, first.checked_add(passed.checked_mul(step)?)?];
+    let stays_in_range = |&value: &i64| {
+        Fact::exactly(value).fits_signed(body.ty(arg).int_bits().unwrap_or(64))
+            && (value >= 0 || goes_on.is_signed() || goes_on == Ne)
+    };
+    ends.iter().all(stays_in_range).then_some(passed as u64 + 1)
+}
+
+fn unroll(body: &mut Body, blocks: &[Block], entry: Block, Plan { latch, copies, is_full }: Plan) {
+    let position = blocks.iter().position(|&block| block == latch.from).unwrap_or(0);
+    let mut first = blocks[0];
+    for _ in 1..copies {
+        let copy = copy_blocks(body, blocks);
+        keep_one_edge(body, copy[position], latch.index as usize, Some(first));
+        first = copy[0];
+    }
+    body.set_successor_block(body.terminator(entry), 0, first);
+    if is_full {
+        keep_one_edge(body, latch.from, 1 - latch.index as usize, None);
+    } else {
+        body.set_successor_block(body.terminator(latch.from), latch.index as usize, first);
+    }
+}
+
+/// Makes a block's branch a jump along one of its edges, perhaps to another target.
+fn keep_one_edge(body: &mut Body, block: Block, index: usize, target: Option<Block>) {
+    let op = body.terminator(block);
+    let (target, args) = (target.unwrap_or(body.successors(op)[index].block), body.successor_args(op, index).to_vec());
+    body.ops_mut(block).pop();
+    Builder { loc: body.loc(op), body, block }.jump(target, &args);
+}
