@@ -10,6 +10,7 @@ pub struct Error {
     rendered: String,
     message: String,
     place: Option<Box<Place>>,
+    origin: Option<Box<Place>>,
 }
 
 /// A place in a file.
@@ -29,9 +30,9 @@ impl Error {
         let in_text = cx.text_offset(diagnostic.loc()).map(|offset| source.locate(offset));
         let in_text = in_text.map(|(line, column, _)| (source.name, line, column));
         let in_program = cx.position(diagnostic.loc()).map(|at| (cx.str(at.file), at.line, at.column));
-        let place =
-            in_text.or(in_program).map(|(file, line, column)| Box::new(Place { file: file.to_owned(), line, column }));
-        Self { rendered: diagnostic.render(cx, source), message: diagnostic.message().to_owned(), place }
+        let boxed = |(file, line, column): (&str, _, _)| Box::new(Place { file: file.to_owned(), line, column });
+        let (place, origin) = (in_text.or(in_program).map(boxed), in_program.map(boxed));
+        Self { rendered: diagnostic.render(cx, source), message: diagnostic.message().to_owned(), place, origin }
     }
 
     /// What is wrong, without the place.
@@ -44,9 +45,19 @@ impl Error {
         self.place.as_deref()
     }
 
+    /// This error, at the place that the op's `loc` or debug information names, if any. It suits text that no user sees.
+    pub fn at_origin(self) -> Self {
+        let Some(Place { file, line, column }) = self.origin.as_deref() else { return self };
+        Self {
+            rendered: format!("{file}:{line}:{column}: error: {}", self.message),
+            place: self.origin.clone(),
+            ..self
+        }
+    }
+
     /// An error that concerns no place in the input.
     pub(crate) fn general(message: impl fmt::Display) -> Self {
-        Self { rendered: format!("error: {message}"), message: message.to_string(), place: None }
+        Self { rendered: format!("error: {message}"), message: message.to_string(), place: None, origin: None }
     }
 }
 

@@ -102,7 +102,10 @@ fn meaning(name: &str, inputs: &[Type], results: &[Type]) -> Option<Meaning> {
     };
     let quick = stem.strip_prefix("fast_").or(stem.strip_prefix("native_"));
     let fast = if quick.is_some() { Fast::AFN | Fast::ARCP } else { Fast::empty() };
+    // Those that we lack for doubles stay calls, which the library can still be linked to.
+    let is_ours = |&opcode: &Opcode| first != Type::F64 || opcode == math::Rsqrt || !crate::math::is_elementary(opcode);
     float_op(quick.unwrap_or(stem))
+        .filter(is_ours)
         .filter(|_| first.element().is_float() && result == first)
         .map(|opcode| Meaning::Op(opcode, fast))
 }

@@ -20,7 +20,7 @@ use crate::branches::rewrite_with_branches;
 pub const EXPAND_MATH: Pass =
     Pass::function("expand-math", "Expands exp, log, sin, pow and the like where the target lacks them", run);
 
-fn is_elementary(opcode: Opcode) -> bool {
+pub fn is_elementary(opcode: Opcode) -> bool {
     opcode.slot() == math::SLOT
         && matches!(
             opcode,

@@ -80,7 +80,7 @@ impl MemRef {
     /// The bytes from its base to the end of its last element.
     pub fn bytes(&self, layout: &DataLayout) -> Result<u64> {
         let extend = |end: i64, (size, stride): (&Option<i64>, &Option<i64>)| {
-            end.checked_add(((*size)? - 1).max(0).checked_mul(stride.filter(|&stride| stride >= 0)?)?)
+            Some(end.saturating_add(((*size)? - 1).max(0).saturating_mul(stride.filter(|&stride| stride >= 0)?)))
         };
         let last = self.offset.and_then(|offset| self.sizes.iter().zip(&self.strides).try_fold(offset, extend));
         let Some(last) = last else { bail!(Loc::UNKNOWN, "an array that is allocated needs a static shape") };
