@@ -20,7 +20,7 @@ use crate::Processor;
 use crate::machine::{DIVERGENT_LOOP, Machine, Maker, insert_before_terminator, require_machine_code};
 
 /// A block of at most this many cheap instructions runs even with no lanes, since a branch would cost more.
-const CHEAP_OPS: usize = 10;
+const CHEAP_OPS: usize = 12;
 
 type Pair = [Value; 2];
 
@@ -324,7 +324,6 @@ impl Masker<'_> {
             let row = self.body.row(op);
             let needs_lanes =
                 matches!(self.body.opcode(op), isa::v_readfirstlane_b32 | isa::v_readlane_b32 | isa::v_writelane_b32);
-            let is_load = row.has(Flags::LOAD) && self.body.results(op).len() != 0;
             let writes_special = self
                 .body
                 .results(op)
@@ -333,8 +332,7 @@ impl Masker<'_> {
             !(row.has(Flags::EFFECT | Flags::BRANCH | Flags::END)
                 || needs_lanes
                 || writes_special
-                || matches!(row.format, Format::Smem | Format::Mfma)
-                || is_load && row.format != Format::Ds)
+                || matches!(row.format, Format::Smem | Format::Mfma))
         };
         let leaves = self
             .nesting

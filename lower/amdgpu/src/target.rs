@@ -140,11 +140,8 @@ impl Target for Processor {
     fn allows_access(&self, access: &MemoryUse) -> bool {
         let align = access.align.bytes();
         match access.space {
-            // The paired forms need only the alignment of one half.
-            Space::SHARED => match access.bytes {
-                8 | 16 => 2 * align >= access.bytes,
-                bytes => bytes < 16 && align >= bytes,
-            },
+            // A misaligned LDS access works, but is slow enough that words are better moved in pairs.
+            Space::SHARED => access.bytes <= 16 && (align < 4 || 2 * align >= access.bytes),
             _ if self.is_gfx6() => access.bytes <= 16 && access.bytes != 12 && align >= access.bytes.min(4),
             _ => access.bytes <= 16 || is_scalar_load(access),
         }

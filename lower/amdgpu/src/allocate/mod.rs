@@ -49,7 +49,9 @@ struct Allocator<'a> {
     /// The registers that may be handed out, and one more for copies.
     usable: RegSet,
     spare: usize,
-    /// The registers that a callee keeps, and whether this function must keep them too.
+/// Whether a copy between two slots found no register to go through.
+is_stuck: bool,
+/// The registers that a callee keeps, and whether this function must keep them too.
     saved: RegSet,
     keeps_saved: bool,
     /// Above this, registers cost occupancy.
@@ -93,8 +95,7 @@ pub(crate) fn vectors(function: &mut Function<'_>) -> Result<()> {
     };
     if cpu.has(Features::MFMA) && body.root_ops().any(concerns_accumulators) {
         let limit = (budget.most as usize / 2).min(256);
-        // A function that has all 512 registers may fill this bank, and then copies go through its last register.
-        let usable = RegSet::range(0..if limit == 256 { limit } else { limit - 1 });
+        let usable = RegSet::range(0..limit);
         record.accumulators = allocate(function, &nesting, &mut record, Bank::Accumulator, usable, limit - 1, budget)?;
     }
     let limit = (budget.most.saturating_sub(record.accumulators) as usize / 4 * 4).clamp(32, 256);
@@ -128,8 +129,7 @@ fn allocate(
     function: &mut Function<'_>,
     nesting: &Nesting,
     record: &mut Record,
-    bank: Bank,
-    usable: RegSet,
+    bank: Bank, mut usable: RegSet,
     spare: usize,
     budget: Budget,
 ) -> Result<u32> {
@@ -144,7 +144,11 @@ fn allocate(
         Bank::Vector => budget.tier(cpu, peak + record.accumulators).saturating_sub(record.accumulators) as usize,
         Bank::Accumulator => peak as usize,
     };
-    let has_convention = !is_kernel || record.has_calls != 0;
+    // Accumulators may fill their bank exactly. If they spill anyway, copies get a register of their own.
+if peak as usize > usable.len() {
+usable.remove(spare);
+}
+let has_convention = !is_kernel || record.has_calls != 0;
     let mut allocator = Allocator {
         cpu,
         edges: edges::Edges::new(function.body, nesting),
@@ -158,6 +162,7 @@ fn allocate(
         spare,
         saved: (0..256).take_while(|_| has_convention).filter(|&number| is_callee_saved(bank.reg(number))).collect(),
         keeps_saved: !is_kernel,
+is_stuck: false,
         target,
         count: 0,
         holders: [None; 256],
@@ -204,7 +209,7 @@ impl Allocator<'_> {
         }
         *self.body.ops_mut(block) = std::mem::take(&mut self.out);
         self.leave_block();
-        Ok(())
+if self.is_stuck { self.out_of_registers() } else { Ok(()) }
     }
 
     #[inline]

@@ -116,7 +116,7 @@ impl Allocator<'_> {
     pub(super) fn prepare_for_loop(&mut self, params: usize) {
         let (range, limit) = (self.nesting.loop_at(self.position), self.usable.len());
         let peak = self.survey.peaks[range.clone()].iter().copied().max().unwrap_or(0) as usize;
-        if peak < limit && self.spills.starts.is_empty() {
+        if peak <= limit && self.spills.starts.is_empty() {
             return;
         }
         self.index_uses();
@@ -129,7 +129,7 @@ impl Allocator<'_> {
         missing.retain(|&(distance, _)| distance < AFTER_LOOP);
         missing.sort_unstable();
         // What the loop defines needs its share, and tuples a little more.
-        let room = limit.saturating_sub(peak.saturating_sub(live.len()).max(params) + 2);
+        let room = limit.saturating_sub(peak.saturating_sub(live.len()).max(params) + if peak > limit { 2 } else { 0 });
         let (held, mut victims) = (limit - self.free.len(), self.victims(self.usable, &[]));
         let unused = victims.iter().filter(|victim| victim.0 >= AFTER_LOOP).count();
         let count = (held + missing.len()).saturating_sub(room).min(unused).max(held.saturating_sub(room));

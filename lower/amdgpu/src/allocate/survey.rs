@@ -154,10 +154,10 @@ impl Survey {
         }
         // Arguments that are fed from one tuple had better be one too.
         for group in body.result_groups(op).into_iter().filter(|group| group.len > 1) {
-            let fed = group.range().map(|index| self.words[body.nth_result(op, index).index()].feeds.expand());
+            let fed = group.range().map(|index| body.nth_result(op, index)).map(|result| self.words[result.index()].feeds.expand().or((group.len == 2).then_some(result)));
             if let Some(params) = fed
                 .collect::<Option<smallvec::SmallVec<[Value; 4]>>>()
-                .filter(|_| body.ty(body.nth_result(op, group.range().start)) == bank.ty())
+                .filter(|params| body.ty(params[0]) == bank.ty() && params.iter().any(|&param| body.def_op(param).is_none()))
             {
                 self.note_tuple(&params);
             }

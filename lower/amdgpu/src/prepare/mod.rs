@@ -7,14 +7,25 @@ pub(crate) mod plan;
 pub(crate) mod waterfall;
 
 use stepwell_dialects::Emit;
-use stepwell_ir::{Block, Body, Builder, Edge, Type, Value};
+use stepwell_ir::{Block, Body, Builder, Edge, Value};
 
-/// A new block that takes the arguments of `target` and jumps to it.
-fn block_before(body: &mut Body, target: Block) -> Block {
-    let types: Vec<Type> = body.block_args(target).iter().map(|&arg| body.ty(arg)).collect();
-    let block = body.add_block(Body::ROOT, &types);
-    let args = body.block_args(block).to_vec();
+/// Sends several edges to `target` through one new block, whose arguments are the values in which they differ.
+fn merge_edges(body: &mut Body, edges: &[Edge], target: Block) -> Block {
+    let (block, mut args) = (body.add_block(Body::ROOT, &[]), edges[0].args(body).to_vec());
+    let differs: Vec<bool> = (0..args.len()).map(|index| edges.iter().any(|edge| edge.args(body)[index] != args[index])).collect();
+    for (arg, _) in args.iter_mut().zip(&differs).filter(|(_, differs)| **differs) {
+        *arg = body.add_block_arg(block, body.ty(*arg));
+    }
     Builder::new(body, block).jump(target, &args);
+    for edge in edges {
+        body.edit_successors(body.terminator(edge.from), |_, index, successor, args| {
+            if index == edge.index as usize {
+                let mut differs = differs.iter();
+                args.retain(|_| differs.next() == Some(&true));
+                *successor = block;
+            }
+        });
+    }
     block
 }
 

@@ -9,7 +9,7 @@ use stepwell_ir::{Block, Body, Build, Builder, Cfg, Edge, Result, Type, Value, b
 use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
-use super::{block_before, entry_constant, irreducible, split_edge};
+use super::{entry_constant, irreducible, merge_edges, split_edge};
 
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     let body = &mut *function.body;
@@ -74,13 +74,7 @@ fn simplify_loops(body: &mut Body, nesting: &Nesting) -> Vec<(usize, Block)> {
         let [_, latch] = [forward, back].map(|edges| match edges[..] {
             [edge] if body.block_successors(edge.from).len() == 1 => edge.from,
             [edge] => split_edge(body, edge),
-            _ => {
-                let merged = block_before(body, header);
-                for edge in edges {
-                    body.set_successor_block(body.terminator(edge.from), edge.index as usize, merged);
-                }
-                merged
-            }
+            _ => merge_edges(body, &edges, header),
         });
         (position, latch)
     };

@@ -8,6 +8,7 @@
 pub(crate) mod accumulators;
 mod graph;
 pub(crate) mod pair_lds;
+mod updates;
 
 use stepwell_dialect_amdgpu::{Bank, Reg};
 use stepwell_ir::entity::EntityRef;
@@ -75,8 +76,9 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     let (cpu, body) = (function.env.target_as::<Processor>()?, &mut *function.body);
     let budget = Budget::of(cpu, function.cx, function.symbol, &Record::of(function.cx, function.symbol));
     let nesting = Nesting::of_arranged(body);
-    let liveness = all_banks(body, &nesting);
-    let (mut peaks, mut scheduler) = (peaks(body, &nesting, &liveness), Scheduler::default());
+    let (liveness, mut scheduler) = (all_banks(body, &nesting), Scheduler::default());
+scheduler.graph.carried = updates::carried(body, &nesting);
+let mut peaks = peaks(body, &nesting, &liveness);
     for (position, &block) in nesting.order().iter().enumerate().skip(1) {
         let peak = peaks[position];
         let is_crowded = [peak[SCALAR] > SCALAR_WORDS, peak[VECTOR] + peak[ACCUMULATOR] + SLACK > budget.free as i32];
@@ -87,10 +89,16 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let peak = peaks.iter().copied().fold([0; 3], greater);
     let total = budget.tier(cpu, (peak[VECTOR] + peak[ACCUMULATOR] + SLACK / 2) as u32) as i32;
-    let limits = [SCALAR_WORDS, (total - peak[ACCUMULATOR]).min(256) - SLACK, peak[ACCUMULATOR]];
+    // Going over a tier costs a wave, but going over the last one costs spills.
+let vectors = (total - peak[ACCUMULATOR]).min(256);
+let slack = if total == budget.most as i32 || vectors == 256 { SLACK + vectors / 12 } else { SLACK + vectors / 32 };
+let limits = [SCALAR_WORDS, vectors - slack, peak[ACCUMULATOR]];
     for (position, &block) in nesting.order().iter().enumerate().skip(1) {
         if body.ops(block).len() > 2 {
-            scheduler.graph.build(body, block, position, &liveness);
+if nesting.loops_around(position).next().is_some() {
+updates::delay(body, block, &scheduler.graph.carried);
+}
+scheduler.graph.build(body, block, position, &liveness);
             scheduler.hide_latency(body, block, limits);
         }
     }

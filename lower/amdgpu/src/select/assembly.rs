@@ -36,7 +36,7 @@ fn constraint(text: &str) -> Option<Constraint> {
 fn can_pin(reg: Reg, count: usize) -> bool {
     let (bank, end) = (reg.bank().unwrap_or(Bank::Scalar), reg.number() + count);
     let fits = if bank == Bank::Scalar {
-        end <= 102 || reg == Reg::VCC && count <= 2 || reg == Reg::M0 && count == 1
+        end <= 102 || reg >= Reg::VCC && end <= Reg::VCC.number() + 2 || reg == Reg::M0 && count == 1
     } else {
         end <= 256
     };
@@ -54,13 +54,13 @@ impl Selector<'_> {
             if let Some(name) = text.strip_prefix('~') {
                 let named = parse_registers(name.trim_matches(['{', '}']));
                 clobbers.extend(
-                    named.into_iter().flat_map(|(reg, count)| (0..count).map(move |word| i64::from(reg.plus(word).0))),
+                    named.into_iter().flat_map(|(reg, count)| (0..count).map(move |word| reg.plus(word)).filter(|&reg| can_pin(reg, 1) || reg >= Reg::VCC).map(|reg| i64::from(reg.0))),
                 );
                 continue;
             }
             let is_output = text.starts_with('=');
             let value = if is_output { outputs.next() } else { inputs.next().copied() };
-            let Some((value, constraint)) = value.zip(constraint(text.trim_start_matches(['=', '&']))) else {
+            let Some((value, constraint)) = value.zip(constraint(text.trim_start_matches(['=', '&', '$']))) else {
                 bail!(loc, "constraint `{text}` is not supported");
             };
             let (count, is_bool) = (self.word_count(source.ty(value))?, source.ty(value) == Type::I1);

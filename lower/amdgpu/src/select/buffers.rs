@@ -106,7 +106,7 @@ impl Selector<'_> {
         let (source, operands) = (self.source, self.source.operands(op));
         let BufferAccess { operation, resource, has_index, scalar_offset } =
             BufferAccess::of(source, op).filter(|_| !self.cpu.is_gfx6())?;
-        let mut names = operation.split('.').filter(|part| !intrinsic::is_type_suffix(part));
+        let mut names = operation.split('.').filter(|part| !intrinsic::is_type_suffix(part) && *part != "ptr");
         let (name, form) = (names.next()?, names.next());
         let (result, to_lds) = (source.results(op).next(), form == Some("lds"));
         let ty = result.or(operands.first().copied()).map(|value| source.ty(value))?;

@@ -1,7 +1,7 @@
 //! Floating-point arithmetic, alone and in pairs.
 
 use smallvec::SmallVec;
-use stepwell_dialect_amdgpu::{self as dialect, Alu, Bits, Features, Kind, Reg, Select, isa};
+use stepwell_dialect_amdgpu::{self as dialect, Alu, Bank, Bits, Features, Kind, Reg, Select, isa};
 use stepwell_dialects::arith::{self, Fast, FastMath};
 use stepwell_dialects::{Constants, math, sw, vector};
 use stepwell_ir::entity::EntityRef;
@@ -9,7 +9,7 @@ use stepwell_ir::{Op, Opcode, Type, Value};
 
 use super::Selector;
 use super::integer::{AND, XOR};
-use crate::machine::Words;
+use crate::machine::{Machine, Words};
 
 /// An operation's instructions for `f16`, `f32` and `f64`.
 pub(super) type ByFloat = [Opcode; 3];
@@ -82,24 +82,21 @@ impl Selector<'_> {
 
     /// A packed instruction. It reads the halves of a pair where they are, if they are in one register.
     pub(super) fn packed(&mut self, opcode: Opcode, operands: &[Value], mut alu: Alu) -> Words {
-        let (kind, mut words) = (dialect::row(opcode).sources()[0], SmallVec::<[Value; 8]>::new());
-        for (index, mut value) in operands.iter().copied().enumerate() {
-            while let Some(&[inner]) = self.defined_as(value, arith::NegF) {
-                (value, alu.neg.0, alu.abs.0) = (inner, alu.neg.0 ^ 1 << index, alu.abs.0 ^ 1 << index);
+        let mut values = Words::from_slice(operands);
+        for (index, value) in values.iter_mut().enumerate() {
+            while let Some(&[inner]) = self.defined_as(*value, arith::NegF) {
+                (*value, alu.neg.0, alu.abs.0) = (inner, alu.neg.0 ^ 1 << index, alu.abs.0 ^ 1 << index);
             }
-            let own = self.words(value);
+        }
+        let sources: SmallVec<[Words; 3]> = values.iter().map(|&value| self.words(value)).collect();
+        if dialect::row(opcode).sources()[0] == Kind::PkF32 {
+            return self.packed_words(opcode, &sources, alu);
+        }
+        let mut words = Words::new();
+        for (index, (&value, own)) in values.iter().zip(sources).enumerate() {
             let halves = match (self.defined_as(value, vector::FromElements), self.constant(own[0])) {
-                _ if kind == Kind::PkF32 => {
-                    let is_splat = own[0] == own[1] || own.contains(&self.unspecified);
-                    let single = own[usize::from(own[0] == self.unspecified)];
-                    words.extend(if is_splat { [single, self.register(Reg::OFF)] } else { [own[0], own[1]] });
-                    alu.op_sel_hi.set(index, !is_splat);
-                    continue;
-                }
                 (_, Some(bits)) if bits >> 16 == bits & 0xffff => Some([(self.imm(bits & 0xffff), false); 2]),
-                (Some(&[low, high]), None) => {
-                    Some([low, high].map(|half| self.word(half)).map(|half| self.as_half(half)))
-                }
+                (Some(&[low, high]), None) => Some([low, high].map(|half| self.word(half)).map(|half| self.as_half(half))),
                 _ => None,
             };
             let [low, high] = halves.filter(|[low, high]| low.0 == high.0).unwrap_or([(own[0], false), (own[0], true)]);
@@ -165,7 +162,7 @@ impl Selector<'_> {
                 .filter(|word| self.constant(**word).is_some_and(|bits| bits != 0))
                 .collect::<SmallVec<[_; 3]>>()
             {
-                *word = self.in_bank(stepwell_dialect_amdgpu::Bank::Scalar, &[*word])[0];
+                *word = self.in_bank(Bank::Scalar, &[*word])[0];
             }
             let op = self.valu(isa::v_fma_mix_f32, &words, alu);
             return Some(self.result_words(op));
@@ -183,7 +180,63 @@ impl Selector<'_> {
         Some(self.result_words(op))
     }
 
-    /// A nest of two minimums or maximums of `f32` as one instruction.
+    /// `x > c ? x : c` or `x < c ? x : c` as a maximum or a minimum, where those agree even on NaNs and zeros.
+pub(super) fn as_clamp(&mut self, condition: Value, value: Value, bound: Value) -> Option<Words> {
+let compare = self.source.defined_by::<arith::CmpF>(condition).filter(|compare| (compare.lhs, compare.rhs) == (value, bound))?;
+let number = self.source.const_float(bound).filter(|number| !number.is_nan())?;
+let opcode = match compare.compare.predicate {
+arith::FloatPredicate::Ogt if number != 0.0 || number.is_sign_positive() => arith::MaxNumF,
+arith::FloatPredicate::Olt if number != 0.0 => arith::MinNumF,
+_ => return None,
+};
+// Only arithmetic is sure to give no signalling NaN.
+let origin = self.defined_as(value, vector::Extract).map_or(value, |operands| operands[0]);
+matches!(self.source.opcode(self.source.def_op(origin)?), arith::AddF | arith::SubF | arith::MulF | math::Fma | arith::TruncF).then_some(())?;
+let op = self.modified(self.by_float(self.source.ty(value), instructions(opcode)?)?, &[value, bound], Alu::default());
+Some(self.result_words(op))
+}
+
+/// The pair of registers that a word is known to be in.
+fn pair_around(&self, word: Value) -> Option<[Value; 2]> {
+let sibling = |op: Op| {
+let index = (word.index() - self.out.result(op).index()) & !1;
+(index + 1 < self.out.row(op).results().first()?.words()).then(|| self.result_pair(op, index))
+};
+self.pairs.get(&word).copied().or_else(|| sibling(self.out.def_op(word)?))
+}
+
+/// The words that a packed `f32` source is read from, and which half each lane takes; none if that needs copies.
+fn packed_source(&mut self, own: &[Value]) -> Option<([Value; 2], [bool; 2])> {
+if own[0] == own[1] || own.contains(&self.unspecified) {
+return Some(([own[usize::from(own[0] == self.unspecified)], self.register(Reg::OFF)], [false; 2]));
+}
+match [own[0], own[1]].map(|word| self.pair_around(word)) {
+[Some(pair), Some(other)] if pair == other => Some((pair, [own[0] == pair[1], own[1] == pair[1]])),
+[None, None] if self.is_scalar(own[0]) == self.is_scalar(own[1]) => Some(([own[0], own[1]], [false, true])),
+_ => self.all_scalar(own).then(|| ([own[0], own[1]], [false, true])),
+}
+}
+
+/// A packed `f32` instruction, or two plain ones if its sources are not in pairs.
+fn packed_words(&mut self, opcode: Opcode, sources: &[Words], mut alu: Alu) -> Words {
+let Some(placed) = sources.iter().map(|own| self.packed_source(own)).collect::<Option<SmallVec<[_; 3]>>>() else {
+let plain = [isa::v_fma_f32, isa::v_mul_f32, isa::v_add_f32][opcode.index() - isa::v_pk_fma_f32.index()];
+let half = |lane: usize| {
+let op = self.valu(plain, &sources.iter().map(|own| own[lane]).collect::<Words>(), Alu { neg: alu.neg, ..Alu::default() });
+self.out.result(op)
+};
+return (0..2).map(half).collect();
+};
+for (index, (pair, [low, high])) in placed.iter().enumerate() {
+alu.op_sel.set(index, *low);
+alu.op_sel_hi.set(index, *high);
+self.pairs.extend(pair.map(|word| (word, *pair)).into_iter().filter(|_| low != high && self.out.ty(pair[0]) == Bank::Vector.ty()));
+}
+let op = self.valu(opcode, &placed.iter().flat_map(|source| source.0).collect::<SmallVec<[Value; 6]>>(), alu);
+self.result_words(op)
+}
+
+/// A nest of two minimums or maximums of `f32` as one instruction.
     fn three_way(&mut self, opcode: Opcode, [lhs, rhs]: [Value; 2]) -> Option<Op> {
         if let Some([inner, low]) = self.fusable(lhs, arith::MaxNumF).filter(|_| opcode == arith::MinNumF)
             && self.source.const_float(low).zip(self.source.const_float(rhs)).is_some_and(|(low, high)| low < high)

@@ -44,7 +44,10 @@ impl Selector<'_> {
             self.positions.resize(self.out.value_count(), 0);
             let words: Words = (0..count).map(|_| self.out.add_block_arg(block, bank.ty())).collect();
             self.positions.resize(self.out.value_count(), position as u32);
-            let words = if is_word { Words::from_slice(&self.word_to_mask(words[0])) } else { words };
+            if let (&[low, high], true) = (&words[..], ty.is_vector()) {
+self.pairs.extend([low, high].map(|word| (word, [low, high])));
+}
+let words = if is_word { Words::from_slice(&self.word_to_mask(words[0])) } else { words };
             self.define(arg, &words);
         }
         Ok(())
@@ -126,7 +129,7 @@ impl Selector<'_> {
         if !is_uniform {
             let mask = self.in_bank(Bank::Scalar, &mask);
             self.end_block(isa::branch_lanes, &mask, &targets, 0);
-        } else if self.is_clean_mask(mask) {
+        } else if self.is_clean_mask(mask) && !self.cpu.is_gfx6() {
             self.end_block(isa::s_cbranch_vccnz, &mask, &targets, 0);
         } else {
             let flag = self.mask_flag(mask);

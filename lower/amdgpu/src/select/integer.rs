@@ -140,7 +140,9 @@ impl Selector<'_> {
                     Some(is_signed) => {
                         self.v(if is_signed { isa::v_mad_i32_i24 } else { isa::v_mad_u32_u24 }, &[x, y, other])
                     }
-                    None => self.v(isa::v_mad_u64_u32, &[x, y, other, self.unspecified]),
+                    // The wide form needs pairs of registers, so it comes last.
+None if self.fuses_otherwise(if this == lhs { rhs } else { lhs }) => break,
+None => self.v(isa::v_mad_u64_u32, &[x, y, other, self.unspecified]),
                 };
             } else if let Some(mask) = self.counted_mask(this) {
                 let zero = self.imm(0);
@@ -160,7 +162,11 @@ impl Selector<'_> {
         self.fuse_either([lhs, rhs], &patterns).unwrap_or_else(|| self.binary(ADD, a, b))
     }
 
-    /// The mask whose bit a private value is, which an add can take as its carry.
+    fn fuses_otherwise(&mut self, value: Value) -> bool {
+[arith::XOrI, arith::ShLI].into_iter().any(|opcode| self.fusable(value, opcode).is_some())
+}
+
+/// The mask whose bit a private value is, which an add can take as its carry.
     fn counted_mask(&mut self, value: Value) -> Option<[Value; 2]> {
         let inner = self.defined_as(value, arith::ExtUI).filter(|_| self.is_private(value))?[0];
         (self.source.ty(inner) == Type::I1).then(|| self.pair(inner))
@@ -256,7 +262,12 @@ impl Selector<'_> {
             arith::MinUI => (MIN_U, isa::v_min3_u32, isa::v_med3_u32, arith::MaxUI),
             _ => ((isa::s_max_u32, isa::v_max_u32), isa::v_max3_u32, isa::v_med3_u32, arith::MinUI),
         };
-        if let Some([inner, bound]) = self.fusable(lhs, opposite) {
+        if let Some([inner, bound]) = self.fusable(lhs, arith::MaxSI).filter(|_| opcode == arith::MinUI)
+&& self.source.const_int(bound).zip(self.source.const_int(rhs)).is_some_and(|(low, high)| (0..=high).contains(&low))
+{
+return self.fused(isa::v_med3_i32, [inner, bound, rhs]);
+}
+if let Some([inner, bound]) = self.fusable(lhs, opposite) {
             let number = |value| match median {
                 isa::v_med3_i32 => self.source.const_int(value),
                 _ => self.source.const_bits(value).map(|bits| bits as i64),
@@ -282,13 +293,14 @@ impl Selector<'_> {
         Some(match opcode {
             arith::AddI => self.add(lhs, rhs),
             arith::SubI => self.binary(SUB, a, b),
-            arith::MulI => self.multiply(lhs, rhs),
+            arith::MulI => self.low_product(op).map_or_else(|| self.multiply(lhs, rhs), |words| words[0]),
+sw::MulHighU if !self.all_scalar(&[a, b]) && self.has_low_product(op) => self.high_product(op)[0],
             arith::AndI => self.and(lhs, rhs),
             arith::OrI | arith::XOrI if let Some(choice) = self.as_bit_choice([lhs, rhs], opcode == arith::XOrI) => {
                 self.fused(isa::v_bfi_b32, choice)
             }
-            arith::OrI => {
-                let patterns =
+            arith::OrI if let Some(word) = self.permuted(self.source.result(op)) => word,
+arith::OrI => { let patterns =
                     [(arith::ShLI, isa::v_lshl_or_b32), (arith::AndI, isa::v_and_or_b32), (arith::OrI, isa::v_or3_b32)];
                 self.fuse_either([lhs, rhs], &patterns).unwrap_or_else(|| self.binary(OR, a, b))
             }

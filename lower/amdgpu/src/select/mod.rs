@@ -11,6 +11,7 @@ mod assembly;
 mod atomics;
 mod bools;
 pub(crate) mod buffers;
+mod bytes;
 mod calls;
 mod convert;
 pub(crate) mod dead_code;
@@ -23,7 +24,7 @@ mod memory;
 mod operands;
 mod wide;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stepwell_dialect_amdgpu::{Bank, Reg, isa};
 use stepwell_dialects::{
     Constants, DataLayout, PointerType, Space, arith, cf, func, intrinsic, math, ptr, sw, ub, vector,
@@ -81,7 +82,13 @@ struct Selector<'a> {
     copies: FxHashMap<CopyKey, Placed>,
     escaped: FxHashMap<Value, Words>,
     objects: FxHashMap<(Type, u32), u8>,
-    launch: entry::Launch,
+    /// The lowest word of each product that serves two ops.
+whole_products: FxHashSet<Value>,
+/// For each word that is in a pair of registers, that pair.
+pairs: FxHashMap<Value, [Value; 2]>,
+/// The index of the op being selected in its block.
+index: usize,
+launch: entry::Launch,
 }
 
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
@@ -133,7 +140,10 @@ impl<'a> Selector<'a> {
             copies: FxHashMap::default(),
             escaped: FxHashMap::default(),
             objects: FxHashMap::default(),
-            launch: entry::Launch::default(),
+            whole_products: FxHashSet::default(),
+pairs: FxHashMap::default(),
+index: 0,
+launch: entry::Launch::default(),
         }
     }
 
@@ -146,8 +156,8 @@ impl<'a> Selector<'a> {
             (self.at, self.scope_end) = (position, divergent.map_or(u32::MAX, |range| range.end as u32));
             self.out.ops_mut(self.blocks[position].0).reserve(self.source.ops(block).len());
             self.block_arguments(position)?;
-            for &op in self.source.ops(block) {
-                self.maker.loc = self.source.loc(op);
+            for (index, &op) in self.source.ops(block).iter().enumerate() {
+(self.index, self.maker.loc) = (index, self.source.loc(op));
                 self.op(op).map_err(|error| error.or_at(self.source.loc(op)).or_at(self.function.symbol.loc))?;
             }
         }
@@ -301,7 +311,7 @@ impl<'a> Selector<'a> {
         }
         let is_bool = self.source.ty(value) == Type::I1;
         if !self.escaped.contains_key(&value) {
-            let copies = self.at_position(lowered.position as usize, |this| match is_bool {
+            let copies = self.just_after(lowered.position as usize, &own, |this| match is_bool {
                 true => Words::from_slice(&[this.mask_to_word([own[0], own[1]], 1)]),
                 false => own
                     .iter()
@@ -337,7 +347,9 @@ impl<'a> Selector<'a> {
     fn fusable(&mut self, value: Value, opcode: Opcode) -> Option<[Value; 2]> {
         let operands = self.defined_as(value, opcode).filter(|_| self.is_private(value) && !self.cpu.is_gfx6())?;
         let word = self.word(value);
-        (!self.is_scalar(word)).then(|| [operands[0], operands[1]])
+        // Half of a product that is computed whole is there anyway.
+let is_shared = opcode == arith::MulI && self.whole_products.contains(&word);
+(!self.is_scalar(word) && !is_shared).then(|| [operands[0], operands[1]])
     }
 
     /// The operand and the constant of a binary op that defines `value`.

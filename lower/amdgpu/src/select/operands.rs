@@ -22,6 +22,8 @@ pub(super) enum CopyKey {
     InBank(u8, Words),
     /// A symbol's address with an addend.
     Symbol(Ident, i32),
+/// The whole product of the first half of these words and the second.
+Product(Words),
 }
 
 pub(super) struct Placed {
@@ -148,20 +150,48 @@ impl Selector<'_> {
         result
     }
 
-    /// What `make` computes from `inputs`: reused if it is at hand, or else made outside the loops that allow it.
+    /// Runs `emit` with ops going right after the definitions of `words`, in the finished block at `position`.
+pub(super) fn just_after<T>(&mut self, position: usize, words: &[Value], emit: impl FnOnce(&mut Self) -> T) -> T {
+let ((block, tail), definitions) = (self.blocks[position], words.iter().filter_map(|&word| self.out.def_op(word)).collect::<SmallVec<[Op; 4]>>());
+let ops = self.out.ops(block);
+let mut after = ops.iter().rev().take(COPY_LIFETIME as usize).take_while(|op| !definitions.contains(op)).count();
+while after > tail && self.out.operands(ops[ops.len() - after]).last().is_some_and(|&word| matches!(self.out.reg(word), Reg::SCC | Reg::M0)) {
+after -= 1;
+}
+self.blocks[position].1 = after.max(tail);
+let result = self.at_position(position, emit);
+self.blocks[position].1 = tail;
+result
+}
+
+/// What `make` computes: reused if it is at hand in this block, or else made here.
+pub(super) fn reused(&mut self, key: CopyKey, make: impl FnOnce(&mut Self) -> Words) -> Words {
+let scope = self.at as u32..self.at as u32 + 1;
+if let Some(placed) = self.copies.get(&key).filter(|placed| placed.scope == scope) {
+return placed.words.clone();
+}
+let words = make(self);
+self.copies.insert(key, Placed { words: words.clone(), scope, expires: u32::MAX });
+words
+}
+
+/// What `make` computes from `inputs`: reused if it is at hand, or else made outside the loops that allow it.
     pub(super) fn shared(&mut self, key: CopyKey, inputs: &[Value], make: impl FnOnce(&mut Self) -> Words) -> Words {
-        let (here, now) = (self.at as u32, self.out.op_count() as u32);
-        if let Some(placed) =
-            self.copies.get(&key).filter(|placed| placed.scope.contains(&here) && now < placed.expires)
-        {
+        let now = self.out.op_count() as u32;
+        let recent = self.copies.get(&key).filter(|placed| now < placed.expires);
+        if let Some(placed) = recent.filter(|placed| placed.scope.contains(&(self.at as u32))) {
             return placed.words.clone();
         }
+        let earlier = recent.filter(|placed| placed.expires != u32::MAX).map(|placed| placed.scope.start as usize);
         if inputs.iter().any(|&word| self.out.reg(word).is_physical()) {
             return make(self);
         }
         let latest = inputs.iter().map(|&word| self.position_of(word)).max().unwrap_or(0);
         let invariant = self.nesting.loops_around(self.at).take_while(|range| range.start > latest).last();
-        let position = invariant.as_ref().map_or(self.at, |range| range.start - 1);
+        // What a sibling needed just now, the next one may need too.
+        let mut ancestors = std::iter::successors(Some(self.at), |&position| Some(self.nesting.parent(position))).take(4);
+        let common = earlier.and_then(|earlier| ancestors.find(|&position| position <= earlier)).filter(|&position| position >= latest && self.nesting.loops_around(position).next() == self.nesting.loops_around(self.at).next());
+        let position = invariant.as_ref().map_or(common.unwrap_or(self.at), |range| range.start - 1);
         let words = self.at_position(position, make);
         let (end, expires) = match invariant {
             Some(range) => (range.end, u32::MAX),

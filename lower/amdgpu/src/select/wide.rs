@@ -7,7 +7,11 @@ use stepwell_ir::{Op, Opcode, Result, Type, Value};
 
 use super::Selector;
 use super::integer::{ADD, Both, MUL, NOT, OR, REVERSE, SAR, SHL, SHR, SUB, bitwise};
+use super::operands::CopyKey;
 use crate::machine::Words;
+
+/// How many ops apart the two halves of a product are looked for.
+const NEIGHBOURS: usize = 8;
 
 /// The words of a 64-bit value, low first.
 pub(super) type Pair = [Value; 2];
@@ -148,15 +152,48 @@ impl Selector<'_> {
         [low, self.binary(ADD, high, crossed)]
     }
 
-    fn multiply_high_pairs(&mut self, a: Pair, b: Pair) -> Pair {
-        let carry = self.multiply_high(a[0], b[0], false);
-        let carry = self.zero_extended(carry);
-        let first = self.multiply_add_words(a[1], b[0], carry);
-        let carry = self.zero_extended(first[0]);
-        let second = self.multiply_add_words(a[0], b[1], carry);
-        let [first, second] = [first[1], second[1]].map(|word| self.zero_extended(word));
-        let top = self.multiply_add_words(a[1], b[1], first);
-        self.add_pairs(top, second)
+    /// All the words of an unsigned product.
+    fn whole_product(&mut self, a: &[Value], b: &[Value]) -> Words {
+        let zero = self.imm(0);
+        let bottom = self.multiply_add_words(a[0], b[0], [zero; 2]);
+        if a.len() == 1 {
+            return bottom[..].into();
+        }
+        let first = self.multiply_add_words(a[1], b[0], [bottom[1], zero]);
+        let second = self.multiply_add_words(a[0], b[1], [first[0], zero]);
+        let top = self.multiply_add_words(a[1], b[1], [first[1], zero]);
+        let top = self.add_pairs(top, [second[1], zero]);
+        [bottom[0], second[0], top[0], top[1]].into()
+    }
+
+    /// The whole product of a multiply's operands, which the ops for its two halves share.
+    fn shared_product(&mut self, op: Op) -> Words {
+        let [a, b] = [0, 1].map(|index| self.words(self.source.operand(op, index)));
+        let inputs: Words = a.iter().chain(&b).copied().collect();
+        let words = self.reused(CopyKey::Product(inputs), |this| this.whole_product(&a, &b));
+self.whole_products.insert(words[0]);
+words
+    }
+
+    /// Whether a neighbour of a multiply computes the other half of its product.
+    fn has_other_half(&self, op: Op, other: Opcode) -> bool {
+        let ops = self.source.ops(self.nesting.order()[self.at]);
+        let near = &ops[self.index.saturating_sub(NEIGHBOURS)..ops.len().min(self.index + NEIGHBOURS)];
+        near.iter().any(|&near| self.source.opcode(near) == other && self.source.operands(near) == self.source.operands(op))
+    }
+
+    pub(super) fn has_low_product(&self, op: Op) -> bool {
+        self.has_other_half(op, arith::MulI) && !self.cpu.is_gfx6()
+    }
+
+    /// The low half of a product, if its high half is needed too.
+    pub(super) fn low_product(&mut self, op: Op) -> Option<Words> {
+        (self.has_other_half(op, sw::MulHighU) && !self.cpu.is_gfx6()).then(|| self.shared_product(op))
+    }
+
+    pub(super) fn high_product(&mut self, op: Op) -> Words {
+        let words = self.shared_product(op);
+        words[words.len() / 2..].into()
     }
 
     /// `addend + value` in one instruction with the op that computes `value`, if there is one.
@@ -279,11 +316,15 @@ impl Selector<'_> {
                 false => self.add_to_pair(a, rhs),
             },
             arith::SubI => self.subtract_pairs(a, b),
-            arith::MulI => match self.as_product(result, false) {
+            arith::MulI if let Some(words) = self.low_product(op) => [words[0], words[1]],
+arith::MulI => match self.as_product(result, false) {
                 Some(product) => self.multiply_add(product, [zero; 2]),
                 None => self.multiply_add_pairs(a, b, [zero; 2]),
             },
-            sw::MulHighU => self.multiply_high_pairs(a, b),
+            sw::MulHighU => {
+let words = self.high_product(op);
+[words[0], words[1]]
+}
             arith::AndI | arith::OrI | arith::XOrI => return self.wide_logic(op, opcode, [lhs, rhs]),
             arith::ShLI => self.shift_pair(SHL, a, b[0]),
             arith::ShRUI => self.shift_pair(SHR, a, b[0]),
