@@ -52,10 +52,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
                         ops[start..].iter().flat_map(|&op| body.results(op).chain(body.operands(op).iter().copied()));
                     named.for_each(|word| note(body.reg(word), false));
                 }
-                _ => {
-                    settle_operands(cpu, body, &mut maker, op, &mut ops, &mut note);
-                    ops.push(op);
-                }
+                _ => settle(cpu, body, &mut maker, op, &mut ops, &mut note),
             }
         }
         *body.ops_mut(block) = ops;
@@ -79,7 +76,8 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     Ok(())
 }
 
-fn settle_operands(
+/// Appends an op in the form that its registers call for.
+fn settle(
     cpu: &Processor,
     body: &mut Body,
     maker: &mut Maker,
@@ -100,6 +98,20 @@ fn settle_operands(
                 body.operands_mut(op)[index..index + 2].copy_from_slice(&pair);
             }
         }
+    } else if body.opcode(op) == isa::v_mad_u64_u32 && body.reg(body.operand(op, 3)) == Reg::OFF {
+        // Only the low word counts. The addend must start a pair, or else it is added on its own.
+        let ([a, b, addend], low) = ([0, 1, 2].map(|index| body.operand(op, index)), body.reg(body.result(op)));
+        if body.reg(addend).number().is_multiple_of(2) {
+            note(body.reg(addend).plus(1), false);
+            body.operands_mut(op)[3] = maker.reg(body, body.reg(addend).plus(1));
+        } else {
+            let product = maker.reg(body, low);
+            ops.extend(
+                [(isa::v_mul_lo_u32, [a, b]), (isa::v_add_u32, [addend, product])]
+                    .map(|(opcode, operands)| maker.op(body, opcode, low, &operands, 0)),
+            );
+            return;
+        }
     } else if matches!(row.format, Format::Vop2 | Format::Vopc)
         && row.results().last() == Some(&Kind::Mask)
         && row.sources()[0].words() == 1
@@ -115,6 +127,7 @@ fn settle_operands(
             body.operands_mut(op)[0] = maker.reg(body, mask);
         }
     }
+    ops.push(op);
 }
 
 /// Counts the registers that hold `slots` spilled scalars, and lists them.

@@ -73,9 +73,12 @@ impl Allocator<'_> {
         moves.sort_by_key(|pending| number(pending.to).or(number(pending.from)));
         let unwanted = if self.keeps_saved { self.saved } else { RegSet::EMPTY };
         let idle = self.first_fit(self.free & !touched & !self.locked, unwanted, 1, 1);
-let idle = idle.or(Some(self.spare).filter(|&spare| !self.usable.contains(spare) && self.holders[spare].is_none() && !touched.contains(spare)));
-self.is_stuck |= idle.is_none() && moves.iter().any(|pending| number(pending.to).or(number(pending.from)).is_none());
-let temporary = Place::Register(idle.unwrap_or(self.spare));
+        let idle = idle.or(Some(self.spare).filter(|&spare| {
+            !self.usable.contains(spare) && self.holders[spare].is_none() && !touched.contains(spare)
+        }));
+        self.is_stuck |=
+            idle.is_none() && moves.iter().any(|pending| number(pending.to).or(number(pending.from)).is_none());
+        let temporary = Place::Register(idle.unwrap_or(self.spare));
         let mut steps = Vec::with_capacity(moves.len());
         let copy = |steps: &mut Vec<Step>, Move { to, from }| {
             let is_direct = number(to).or(number(from)).is_some();
@@ -112,7 +115,7 @@ let temporary = Place::Register(idle.unwrap_or(self.spare));
                 }
                 _ => {
                     self.is_stuck |= numbers.is_none() && idle.is_none();
-let aside = if numbers.is_some() && idle.is_some() { temporary } else { Place::Slot(None) };
+                    let aside = if numbers.is_some() && idle.is_some() { temporary } else { Place::Slot(None) };
                     copy(&mut steps, Move { to: aside, from: *first });
                     places.windows(2).for_each(|pair| copy(&mut steps, Move { to: pair[0], from: pair[1] }));
                     copy(&mut steps, Move { to: *last, from: aside });

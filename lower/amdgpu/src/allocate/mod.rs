@@ -49,9 +49,9 @@ struct Allocator<'a> {
     /// The registers that may be handed out, and one more for copies.
     usable: RegSet,
     spare: usize,
-/// Whether a copy between two slots found no register to go through.
-is_stuck: bool,
-/// The registers that a callee keeps, and whether this function must keep them too.
+    /// Whether a copy between two slots found no register to go through.
+    is_stuck: bool,
+    /// The registers that a callee keeps, and whether this function must keep them too.
     saved: RegSet,
     keeps_saved: bool,
     /// Above this, registers cost occupancy.
@@ -129,7 +129,8 @@ fn allocate(
     function: &mut Function<'_>,
     nesting: &Nesting,
     record: &mut Record,
-    bank: Bank, mut usable: RegSet,
+    bank: Bank,
+    mut usable: RegSet,
     spare: usize,
     budget: Budget,
 ) -> Result<u32> {
@@ -145,10 +146,10 @@ fn allocate(
         Bank::Accumulator => peak as usize,
     };
     // Accumulators may fill their bank exactly. If they spill anyway, copies get a register of their own.
-if peak as usize > usable.len() {
-usable.remove(spare);
-}
-let has_convention = !is_kernel || record.has_calls != 0;
+    if peak as usize > usable.len() {
+        usable.remove(spare);
+    }
+    let has_convention = !is_kernel || record.has_calls != 0;
     let mut allocator = Allocator {
         cpu,
         edges: edges::Edges::new(function.body, nesting),
@@ -162,7 +163,7 @@ let has_convention = !is_kernel || record.has_calls != 0;
         spare,
         saved: (0..256).take_while(|_| has_convention).filter(|&number| is_callee_saved(bank.reg(number))).collect(),
         keeps_saved: !is_kernel,
-is_stuck: false,
+        is_stuck: false,
         target,
         count: 0,
         holders: [None; 256],
@@ -209,7 +210,7 @@ impl Allocator<'_> {
         }
         *self.body.ops_mut(block) = std::mem::take(&mut self.out);
         self.leave_block();
-if self.is_stuck { self.out_of_registers() } else { Ok(()) }
+        if self.is_stuck { self.out_of_registers() } else { Ok(()) }
     }
 
     #[inline]

@@ -154,18 +154,28 @@ impl Survey {
         }
         // Arguments that are fed from one tuple had better be one too.
         for group in body.result_groups(op).into_iter().filter(|group| group.len > 1) {
-            let fed = group.range().map(|index| body.nth_result(op, index)).map(|result| self.words[result.index()].feeds.expand().or((group.len == 2).then_some(result)));
-            if let Some(params) = fed
-                .collect::<Option<smallvec::SmallVec<[Value; 4]>>>()
-                .filter(|params| body.ty(params[0]) == bank.ty() && params.iter().any(|&param| body.def_op(param).is_none()))
-            {
+            let fed = group
+                .range()
+                .map(|index| body.nth_result(op, index))
+                .map(|result| self.words[result.index()].feeds.expand().or((group.len == 2).then_some(result)));
+            if let Some(params) = fed.collect::<Option<smallvec::SmallVec<[Value; 4]>>>().filter(|params| {
+                body.ty(params[0]) == bank.ty() && params.iter().any(|&param| body.def_op(param).is_none())
+            }) {
                 self.note_tuple(&params);
             }
         }
         for group in body.operand_groups(op) {
             let members = own_words(&operands[group.range()], |word| body.ty(word) == bank.ty());
-            if members.len() > 1 {
-                self.note_tuple(members);
+            match *members {
+                [_, _, ..] => self.note_tuple(members),
+                [addend]
+                    if group.len == 2
+                        && body.opcode(op) == isa::v_mad_u64_u32
+                        && self.words[addend.index()].tuple_len == 0 =>
+                {
+                    self.note_tuple(&[addend; 2])
+                }
+                _ => {}
             }
             let accumulates = body.row(op).format == Format::Mfma && group.range().end == operands.len();
             for (lane, member) in members.iter().enumerate() {

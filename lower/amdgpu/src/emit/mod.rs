@@ -10,6 +10,8 @@ mod kernel;
 mod metadata;
 pub(crate) mod print;
 mod resources;
+#[cfg(test)]
+mod table_test;
 
 use object::elf as constants;
 use stepwell_dialects::global::{Global, Linkage, Visibility};

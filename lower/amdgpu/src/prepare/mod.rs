@@ -12,7 +12,8 @@ use stepwell_ir::{Block, Body, Builder, Edge, Value};
 /// Sends several edges to `target` through one new block, whose arguments are the values in which they differ.
 fn merge_edges(body: &mut Body, edges: &[Edge], target: Block) -> Block {
     let (block, mut args) = (body.add_block(Body::ROOT, &[]), edges[0].args(body).to_vec());
-    let differs: Vec<bool> = (0..args.len()).map(|index| edges.iter().any(|edge| edge.args(body)[index] != args[index])).collect();
+    let differs: Vec<bool> =
+        (0..args.len()).map(|index| edges.iter().any(|edge| edge.args(body)[index] != args[index])).collect();
     for (arg, _) in args.iter_mut().zip(&differs).filter(|(_, differs)| **differs) {
         *arg = body.add_block_arg(block, body.ty(*arg));
     }

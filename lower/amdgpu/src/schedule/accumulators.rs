@@ -10,7 +10,7 @@ use stepwell_ir::{Body, Op, Result, Value};
 use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
-use super::{SLACK, VECTOR, all_banks, peaks};
+use super::{ACCUMULATOR, SLACK, VECTOR, all_banks, peaks};
 use crate::Processor;
 use crate::function::{Budget, Record};
 use crate::machine::{Machine, inline_constant, require_machine_code};
@@ -28,7 +28,14 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     if peaks(body, &nesting, &all_banks(body, &nesting)).iter().all(|peak| peak[VECTOR] + 2 * SLACK <= 256) {
         return Ok(());
     }
-    retype(body, &matrix_ops);
+    let moved = retype(body, &matrix_ops);
+    let needed =
+        peaks(body, &nesting, &all_banks(body, &nesting)).iter().map(|peak| peak[ACCUMULATOR]).fold(0, i32::max)
+            as usize;
+    if needed > 256 {
+        moved.iter().for_each(|&word| body.set_type(word, Bank::Vector.ty()));
+        retype(body, &share_of_chains(body, needed));
+    }
     for block in body.code_blocks().to_vec() {
         let (mut ops, mut read) = (Vec::new(), FxHashMap::default());
         for op in std::mem::take(body.ops_mut(block)) {
@@ -51,7 +58,28 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     Ok(())
 }
 
-fn retype(body: &mut Body, matrix_ops: &[Op]) {
+/// The ops of 256 in every `needed` chains, where a chain is the ops and block arguments that hand an accumulator on.
+fn share_of_chains(body: &Body, needed: usize) -> Vec<Op> {
+    let (mut chains, mut count) = (FxHashMap::<Value, usize>::default(), 0);
+    let mut chosen = Vec::new();
+    for op in body.root_ops() {
+        if let [successor] = body.successors(op) {
+            for (arg, &param) in body.operands(op).iter().zip(body.block_args(successor.block)) {
+                chains.get(arg).copied().inspect(|&chain| _ = chains.entry(param).or_insert(chain));
+            }
+        } else if body.row(op).format == Format::Mfma {
+            let accumulator = body.operand(op, body.operands(op).len() - body.results(op).len());
+            let chain = chains.get(&accumulator).copied().unwrap_or(count);
+            count += usize::from(chain == count);
+            chains.insert(body.result(op), chain);
+            chosen.extend((chain * 256 / needed != (chain + 1) * 256 / needed).then_some(op));
+        }
+    }
+    chosen
+}
+
+/// Moves the results of some ops, and the block arguments that they reach. Returns all those words.
+fn retype(body: &mut Body, matrix_ops: &[Op]) -> Vec<Value> {
     let mut passed_to = vec![Vec::new(); body.value_count()];
     for &block in body.code_blocks() {
         if let [successor] = body.block_successors(block) {
@@ -60,10 +88,13 @@ fn retype(body: &mut Body, matrix_ops: &[Op]) {
         }
     }
     let mut pending: Vec<Value> = matrix_ops.iter().flat_map(|&op| body.results(op)).collect();
-    while let Some(word) = pending.pop() {
+    let mut next = 0;
+    while let Some(&word) = pending.get(next) {
         body.set_type(word, Bank::Accumulator.ty());
         pending.append(&mut passed_to[word.index()]);
+        next += 1;
     }
+    pending
 }
 
 /// The bank that each operand must be in, unless it is scalar or either will do.
@@ -79,7 +110,7 @@ fn wanted_banks(body: &Body, op: Op) -> Vec<Option<Bank>> {
             index == 1 && row.format.is_memory() && row.has(Flags::STORE) && !row.has(Flags::LOAD | Flags::PAIRED);
         let is_whole = operands[group.range()].iter().all(is_accumulator);
         if row.format == Format::Mfma && group.range().end == operands.len() {
-            banks[group.range()].fill(Some(Bank::Accumulator));
+            banks[group.range()].fill(body.unassigned_bank(body.result(op)));
         } else if is_whole && (is_data || row.format == Format::Mfma && index < 2) {
             banks[group.range()].fill(None);
         } else if body.def_op(operands[group.range().start]).is_some_and(|def| body.row(def).results() == [Kind::A])

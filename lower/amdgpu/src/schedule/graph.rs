@@ -40,11 +40,11 @@ pub(super) struct Word {
     pub bank: u8,
     /// Its uses in the block, and one more if it is needed afterwards.
     pub uses: u32,
-    pub is_needed_after: bool,
+
     /// One more than the index of the op that defines it; zero if it comes from outside.
     defined_by: u32,
-/// One more than the index of its latest use among the [`Graph::operands`].
-last_use: u32,
+    /// One more than the index of its latest use among the [`Graph::operands`].
+    last_use: u32,
 }
 
 /// An edge from or to a node, with its latency.
@@ -61,10 +61,10 @@ pub(super) struct Graph {
     /// The words that are live when the block starts.
     pub incoming: Pressure,
     /// By value, the argument of a loop's header that it becomes.
-pub carried: Vec<PackedOption<Value>>,
-/// For each of `operands`: its node, and [`Word::last_use`] before it.
-earlier_uses: Vec<(u32, u32)>,
-/// By value: the stamp of the last block that met it, and its index in `words` there.
+    pub carried: Vec<PackedOption<Value>>,
+    /// For each of `operands`: its node, and [`Word::last_use`] before it.
+    earlier_uses: Vec<(u32, u32)>,
+    /// By value: the stamp of the last block that met it, and its index in `words` there.
     seen: Vec<(u32, u32)>,
     stamp: u32,
     node_of_op: Vec<u32>,
@@ -153,7 +153,7 @@ impl Graph {
     pub fn build(&mut self, body: &Body, block: Block, position: usize, liveness: &Liveness<'_>) {
         self.seen.resize(body.value_count(), (0, 0));
         self.stamp += 1;
-self.earlier_uses.clear();
+        self.earlier_uses.clear();
         (self.nodes.clear(), self.sources.clear(), self.operands.clear(), self.words.clear(), self.node_of_op.clear());
         self.memories.iter_mut().for_each(|memory| _ = (memory.stores.clear(), memory.loads_since_store.clear()));
         liveness.live_out_into(body, position, &mut self.live_out);
@@ -173,7 +173,7 @@ self.earlier_uses.clear();
             for (number, &op) in range.zip(own) {
                 body.results(op).for_each(|result| _ = self.word(body, result, number + 1, liveness));
                 self.add_memory_order(body, op, index as u32);
-self.follow_old_value(body, op, index as u32);
+                self.follow_old_value(body, op, index as u32);
             }
             if own.iter().any(|&op| is_wall(body, op)) {
                 self.sources.extend((wall.unwrap_or(0)..index as u32).map(|earlier| (earlier, 0)));
@@ -216,7 +216,7 @@ self.follow_old_value(body, op, index as u32);
         if seen.0 != self.stamp {
             *seen = (self.stamp, self.words.len() as u32);
             let is_needed_after = liveness.contains(&self.live_out, value);
-            self.words.push(Word { bank, uses: is_needed_after.into(), is_needed_after, defined_by, last_use: 0 });
+            self.words.push(Word { bank, uses: is_needed_after.into(), defined_by, last_use: 0 });
         }
         Some(seen.1)
     }
@@ -233,7 +233,7 @@ self.follow_old_value(body, op, index as u32);
             let word = &mut self.words[index as usize];
             word.uses += 1;
             self.operands.push(index);
-self.earlier_uses.push((node as u32, std::mem::replace(&mut word.last_use, self.operands.len() as u32)));
+            self.earlier_uses.push((node as u32, std::mem::replace(&mut word.last_use, self.operands.len() as u32)));
             if word.defined_by != 0 && std::mem::replace(&mut last_producer, word.defined_by) != word.defined_by {
                 let producer = word.defined_by as usize - 1;
                 self.sources.push((self.node_of_op[producer], latency(body, ops[producer], word.bank, op, row)));
@@ -242,19 +242,19 @@ self.earlier_uses.push((node as u32, std::mem::replace(&mut word.last_use, self.
     }
 
     /// Keeps the update of a loop's variable after the uses of its old value that come before it.
-#[inline]
-fn follow_old_value(&mut self, body: &Body, op: Op, node: u32) {
-for old in body.results(op).filter_map(|result| self.carried.get(result.index())?.expand()) {
-let (stamp, word) = self.seen[old.index()];
-let mut next = if stamp == self.stamp { self.words[word as usize].last_use } else { 0 };
-while let Some(&(user, earlier)) = self.earlier_uses.get((next as usize).wrapping_sub(1)) {
-self.sources.extend((user != node).then_some((user, 0)));
-next = earlier;
-}
-}
-}
+    #[inline]
+    fn follow_old_value(&mut self, body: &Body, op: Op, node: u32) {
+        for old in body.results(op).filter_map(|result| self.carried.get(result.index())?.expand()) {
+            let (stamp, word) = self.seen[old.index()];
+            let mut next = if stamp == self.stamp { self.words[word as usize].last_use } else { 0 };
+            while let Some(&(user, earlier)) = self.earlier_uses.get((next as usize).wrapping_sub(1)) {
+                self.sources.extend((user != node).then_some((user, 0)));
+                next = earlier;
+            }
+        }
+    }
 
-fn add_memory_order(&mut self, body: &Body, op: Op, node: u32) {
+    fn add_memory_order(&mut self, body: &Body, op: Op, node: u32) {
         let row = body.row(op);
         if !row.has(Flags::LOAD | Flags::STORE | Flags::EFFECT) {
             return;

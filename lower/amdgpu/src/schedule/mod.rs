@@ -8,6 +8,7 @@
 pub(crate) mod accumulators;
 mod graph;
 pub(crate) mod pair_lds;
+mod pressure;
 mod updates;
 
 use stepwell_dialect_amdgpu::{Bank, Reg};
@@ -77,28 +78,28 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     let budget = Budget::of(cpu, function.cx, function.symbol, &Record::of(function.cx, function.symbol));
     let nesting = Nesting::of_arranged(body);
     let (liveness, mut scheduler) = (all_banks(body, &nesting), Scheduler::default());
-scheduler.graph.carried = updates::carried(body, &nesting);
-let mut peaks = peaks(body, &nesting, &liveness);
+    scheduler.graph.carried = updates::carried(body, &nesting);
+    let mut peaks = peaks(body, &nesting, &liveness);
     for (position, &block) in nesting.order().iter().enumerate().skip(1) {
         let peak = peaks[position];
-        let is_crowded = [peak[SCALAR] > SCALAR_WORDS, peak[VECTOR] + peak[ACCUMULATOR] + SLACK > budget.free as i32];
-        if is_crowded != [false; 2] && body.ops(block).len() > 3 {
+        let is_crowded = peak[SCALAR] > SCALAR_WORDS || peak[VECTOR] + peak[ACCUMULATOR] + SLACK > budget.free as i32;
+        if is_crowded && body.ops(block).len() > 3 {
             scheduler.graph.build(body, block, position, &liveness);
-            peaks[position] = scheduler.reduce_pressure(body, block, is_crowded);
+            peaks[position] = scheduler.reduce_pressure(body, block);
         }
     }
     let peak = peaks.iter().copied().fold([0; 3], greater);
     let total = budget.tier(cpu, (peak[VECTOR] + peak[ACCUMULATOR] + SLACK / 2) as u32) as i32;
     // Going over a tier costs a wave, but going over the last one costs spills.
-let vectors = (total - peak[ACCUMULATOR]).min(256);
-let slack = if total == budget.most as i32 || vectors == 256 { SLACK + vectors / 12 } else { SLACK + vectors / 32 };
-let limits = [SCALAR_WORDS, vectors - slack, peak[ACCUMULATOR]];
+    let vectors = (total - peak[ACCUMULATOR]).min(256);
+    let slack = if total == budget.most as i32 || vectors == 256 { SLACK + vectors / 12 } else { SLACK + vectors / 32 };
+    let limits = [SCALAR_WORDS, vectors - slack, peak[ACCUMULATOR]];
     for (position, &block) in nesting.order().iter().enumerate().skip(1) {
         if body.ops(block).len() > 2 {
-if nesting.loops_around(position).next().is_some() {
-updates::delay(body, block, &scheduler.graph.carried);
-}
-scheduler.graph.build(body, block, position, &liveness);
+            if nesting.loops_around(position).next().is_some() {
+                updates::delay(body, block, &scheduler.graph.carried);
+            }
+            scheduler.graph.build(body, block, position, &liveness);
             scheduler.hide_latency(body, block, limits);
         }
     }
@@ -155,51 +156,11 @@ impl Scheduler {
         *body.ops_mut(block) = new;
     }
 
-    /// Schedules from the end, each time with the node that leaves the fewest words alive in the crowded banks.
-    fn reduce_pressure(&mut self, body: &mut Body, block: Block, [scalars, vectors]: [bool; 2]) -> Pressure {
-        let before = self.source_order();
-        let (graph, count) = (&self.graph, self.graph.nodes.len());
-        let weights = [i32::from(scalars) + 1, 2 * i32::from(vectors) + 1, 2 * i32::from(vectors) + 1];
-        let mut users = vec![0u32; count];
-        graph.sources.iter().for_each(|link| users[link.0 as usize] += 1);
-        let mut is_live: Vec<bool> = graph.words.iter().map(|word| word.is_needed_after).collect();
-        let mut ready: Vec<u32> = (0..count as u32 - 1).filter(|&node| users[node as usize] == 0).collect();
-        self.order.clear();
-        let mut next = Some(count as u32 - 1);
-        while let Some(node) = next {
-            self.order.push(node);
-            graph.operands_of(node as usize).iter().for_each(|&word| is_live[word as usize] = true);
-            for &(source, _) in graph.sources_of(node as usize) {
-                users[source as usize] -= 1;
-                ready.extend((users[source as usize] == 0).then_some(source));
-            }
-            let cost = |index: &usize| {
-                let node = ready[*index] as usize;
-                let new = graph
-                    .operands_of(node)
-                    .iter()
-                    .filter(|&&word| !is_live[word as usize])
-                    .map(|&word| &graph.words[word as usize]);
-                let ended = graph.results_of(node).iter().filter(|word| word.uses != 0);
-                let weigh = |word: &graph::Word| weights[usize::from(word.bank)];
-                (new.map(weigh).sum::<i32>() - ended.map(weigh).sum::<i32>(), std::cmp::Reverse(*index))
-            };
-            next =
-                (ready.len().saturating_sub(CANDIDATES)..ready.len()).min_by_key(cost).map(|index| ready.remove(index));
-        }
-        self.order.reverse();
-        let after = graph.profile(&self.order, &mut self.uses_left, &mut self.profile);
-        let excess = |peak: Pressure| 4 * (peak[VECTOR] + peak[ACCUMULATOR]) + (peak[SCALAR] - SCALAR_WORDS).max(0);
-        if excess(after) >= excess(before) {
-            return before;
-        }
-        self.apply(body, block);
-        after
-    }
-
     /// Turns the edges round, and marks the loads and what their addresses need.
     fn prepare(&mut self) {
         let (graph, count) = (&self.graph, self.graph.nodes.len());
+        self.uses_left.iter_mut().zip(&graph.words).for_each(|(left, word)| *left = word.uses);
+        self.order.clear();
         self.states.clear();
         self.states.resize(count + 1, State::default());
         graph.sources.iter().for_each(|link| self.states[link.0 as usize].first_user += 1);
@@ -238,8 +199,7 @@ impl Scheduler {
         let stretches: Vec<Pressure> =
             self.profile.chunks(STRETCH).map(|stretch| stretch.iter().copied().fold([0; 3], greater)).collect();
         self.prepare();
-        self.uses_left.iter_mut().zip(&self.graph.words).for_each(|(left, word)| *left = word.uses);
-        self.order.clear();
+
         let (last, mut head, mut now, mut matrix_free, mut ahead) = (self.graph.nodes.len() - 1, 0, 0, 0, [0; 3]);
         while head < last {
             let earliest = |node: usize| {

@@ -14,10 +14,13 @@ const REACH: usize = 256;
 /// For each value that goes round a loop, the argument of the header that it becomes. Empty if there are no loops.
 pub(super) fn carried(body: &Body, nesting: &Nesting) -> Vec<PackedOption<Value>> {
     let mut params = Vec::new();
-    for range in (0..nesting.order().len()).map(|position| nesting.loop_at(position)).filter(|range| !range.is_empty()) {
+    for range in (0..nesting.order().len()).map(|position| nesting.loop_at(position)).filter(|range| !range.is_empty())
+    {
         params.resize(body.value_count(), None.into());
         let args = body.operands(body.terminator(nesting.order()[range.end - 1]));
-        args.iter().zip(body.block_args(nesting.order()[range.start])).for_each(|(arg, &param)| params[arg.index()] = param.into());
+        args.iter()
+            .zip(body.block_args(nesting.order()[range.start]))
+            .for_each(|(arg, &param)| params[arg.index()] = param.into());
     }
     params
 }
@@ -28,14 +31,23 @@ pub(super) fn delay(body: &mut Body, block: Block, carried: &[PackedOption<Value
         let (ops, op) = (body.ops(block), body.ops(block)[index]);
         let Some(old) = body.results(op).next().and_then(|result| carried[result.index()].expand()) else { continue };
         let reads_special = |op: Op| body.operands(op).iter().any(|&word| body.reg(word).is_physical());
-        if body.row(op).format.is_memory() || body.row(op).has(Flags::EFFECT) || body.row(op).passes != 0 || reads_special(op) {
+        if body.row(op).format.is_memory()
+            || body.row(op).has(Flags::EFFECT)
+            || body.row(op).passes != 0
+            || reads_special(op)
+        {
             continue;
         }
         let uses_update = |later: &Op| body.operands(*later).iter().any(|&word| body.def_op(word) == Some(op));
         let passed = ops[index + 1..ops.len() - 1].iter().take(REACH).take_while(|later| !uses_update(later)).count();
-        let Some(last) = ops[index + 1..][..passed].iter().rposition(|&later| body.operands(later).contains(&old)) else { continue };
+        let Some(last) = ops[index + 1..][..passed].iter().rposition(|&later| body.operands(later).contains(&old))
+        else {
+            continue;
+        };
         // It may set `scc`, so it must not land between two ops that hand one on.
-        let reads_flag = |later: &&Op| body.operands(**later).last().is_some_and(|&word| matches!(body.reg(word), Reg::SCC | Reg::M0));
+        let reads_flag = |later: &&Op| {
+            body.operands(**later).last().is_some_and(|&word| matches!(body.reg(word), Reg::SCC | Reg::M0))
+        };
         let count = last + 1 + ops[index + last + 2..].iter().take_while(reads_flag).count();
         if count <= passed {
             body.ops_mut(block)[index..=index + count].rotate_left(1);

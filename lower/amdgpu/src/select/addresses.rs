@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use stepwell_dialect_amdgpu::{Bank, Features, Memory, Reg, SymbolRef, isa};
-use stepwell_dialects::arith::IntPredicate;
+use stepwell_dialects::arith::{self, IntPredicate};
 use stepwell_dialects::{Constants, PointerType, Space, ptr, sw};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Ident, Op, Props, Result, Type, Value, bail};
 
 use super::Selector;
-use super::integer::{ADD, AND};
+use super::integer::{ADD, AND, SHL};
 use super::operands::CopyKey;
 use crate::function::{FRAME_BYTES, LDS_OFFSET, STACK_ALIGN, STACK_POINTER, binds_locally};
 use crate::machine::{Machine, Words};
@@ -187,7 +187,17 @@ impl Selector<'_> {
             _ => (self.words(base), offset),
         };
         let &[low, high] = &words[..] else { return None };
-        Some(Words::from_slice(&self.add_to_pair([low, high], offset)))
+        // A small constant goes into the clear low bits of a masked address.
+        if let Some(&[integer]) = self.defined_as(base, sw::IntToPtr)
+            && let Some(([inner, mask], addend)) =
+                self.fusable(integer, arith::AndI).filter(|_| self.is_private(base)).zip(addend)
+            && self.source.const_bits(mask).is_some_and(|mask| addend >= 0 && mask & addend as u64 == 0)
+        {
+            let operands = [inner, mask, offset].map(|value| self.word(value));
+            return Some(Words::from_slice(&[self.v(isa::v_and_or_b32, &operands), high]));
+        }
+        let key = CopyKey::Sum([low, high], offset);
+        Some(self.reused(key, |this| Words::from_slice(&this.add_to_pair([low, high], offset))))
     }
 
     /// The high word of generic addresses into LDS or scratch.
@@ -208,7 +218,10 @@ impl Selector<'_> {
             [from, to].map(|space| matches!(space, Space::SHARED | Space::PRIVATE) && self.cpu.has(Features::FLAT));
         let (cast, old_null, new_null): (Words, &[Value], &[Value]) = match (from, to, is_segment) {
             _ if from == to || is_flat(from) && is_flat(to) => return Some(words),
-            (_, CONSTANT_32, _) if is_flat(from) => return Some(words[..1].into()),
+            (_, CONSTANT_32, _) if is_flat(from) => {
+                let sum = self.defined_as(pointer, ptr::PtrAdd).filter(|_| self.is_private(pointer));
+                return Some(sum.map_or(words[..1].into(), |sum| Words::from_slice(&[self.add(sum[0], sum[1])])));
+            }
             (CONSTANT_32, ..) if is_flat(to) => return Some(Words::from_slice(&self.zero_extended(words[0]))),
             (_, Space::GENERIC, [true, _]) => {
                 (Words::from_slice(&[words[0], self.aperture(from)]), &segment_null, &flat_null)
@@ -237,6 +250,10 @@ impl Selector<'_> {
             self.absorb_index(&mut address);
             address.base.push(self.imm(0));
         }
+        if let Some((rest, constant)) = self.as_shifted_sum(base).filter(|_| space == Space::GLOBAL && index.is_none())
+        {
+            (address.base, address.offset) = (rest[..].into(), offset.wrapping_add(constant));
+        }
         // LDS addresses wrap, so a variable's place can always move into the instruction.
         if let Some(&[start, rest]) = self.defined_as(base, ptr::PtrAdd).filter(|_| space == Space::SHARED)
             && let (start, rest) = (self.word(start), self.word(rest))
@@ -246,6 +263,19 @@ impl Selector<'_> {
             (address.base[0], address.offset) = (rest, offset + i64::from(start));
         }
         address
+    }
+
+    /// A pointer made from `(x + c) << k` as the words of `x << k`, and `c << k` if an instruction can add that.
+    fn as_shifted_sum(&mut self, pointer: Value) -> Option<([Value; 2], i64)> {
+        let shifted = self.defined_as(pointer, sw::IntToPtr).filter(|_| self.is_private(pointer))?[0];
+        let (sum, by) =
+            self.with_constant(shifted, arith::ShLI).filter(|&(_, by)| by < 12 && self.is_private(shifted))?;
+        let sum = self.defined_as(sum, sw::PtrToInt).map_or(sum, |operands| operands[0]);
+        let (rest, constant) = self.with_constant(sum, arith::AddI).or(self.with_constant(sum, ptr::PtrAdd))?;
+        let constant =
+            Some((constant << by) as i64).filter(|constant| self.cpu.offsets(Space::GLOBAL).contains(constant))?;
+        let (rest, by) = (self.pair(rest), self.imm(by as u32));
+        Some((self.shift_pair(SHL, rest, by), constant))
     }
 
     fn add_to_base(&mut self, address: &mut Address, addend: [Value; 2]) {
@@ -298,11 +328,11 @@ impl Selector<'_> {
             _ if self.cpu.is_gfx6() => {
                 let (index, none) = ([address.index.unwrap_or(zero), zero], [zero; 2]);
                 let (start, lanes) = if is_scalar { (base, &index[..]) } else { (&none[..], base) };
-                let resource = [start[0], start[1], zero, self.imm(WHOLE_MEMORY)];
+                memory.addr64 = !is_scalar || address.index.is_some();
+                let resource = [start[0], start[1], self.imm(u32::MAX), self.imm(WHOLE_MEMORY)];
                 let mut after = self.in_bank(Bank::Scalar, &resource);
                 after.push(zero);
-                memory.addr64 = true;
-                (self.in_bank(Bank::Vector, lanes), after)
+                (if memory.addr64 { self.in_bank(Bank::Vector, lanes) } else { list(&[off; 2]) }, after)
             }
             _ if is_scalar => {
                 (list(&[self.in_vector(address.index.unwrap_or(zero)), off]), self.in_bank(Bank::Scalar, base))

@@ -53,9 +53,12 @@ impl Selector<'_> {
         for text in list.split(',').filter(|text| !text.is_empty()) {
             if let Some(name) = text.strip_prefix('~') {
                 let named = parse_registers(name.trim_matches(['{', '}']));
-                clobbers.extend(
-                    named.into_iter().flat_map(|(reg, count)| (0..count).map(move |word| reg.plus(word)).filter(|&reg| can_pin(reg, 1) || reg >= Reg::VCC).map(|reg| i64::from(reg.0))),
-                );
+                clobbers.extend(named.into_iter().flat_map(|(reg, count)| {
+                    (0..count)
+                        .map(move |word| reg.plus(word))
+                        .filter(|&reg| can_pin(reg, 1) || reg >= Reg::VCC)
+                        .map(|reg| i64::from(reg.0))
+                }));
                 continue;
             }
             let is_output = text.starts_with('=');

@@ -212,9 +212,11 @@ impl Selector<'_> {
             }));
         }
         if let Some(words) = self.as_clamp(condition, if_true, if_false) {
-return Some(words);
-}
-if self.source.ty(if_true) == Type::F32 && !(self.is_whole_mask(mask[0], 4) && is_uniform && self.all_scalar(&[yes[0], no[0]])) {
+            return Some(words);
+        }
+        if self.source.ty(if_true) == Type::F32
+            && !(self.is_whole_mask(mask[0], 4) && is_uniform && self.all_scalar(&[yes[0], no[0]]))
+        {
             let op = self.modified(isa::v_cndmask_b32, &[if_false, if_true, condition], Alu::default());
             return Some(self.result_words(op));
         }

@@ -40,7 +40,8 @@ impl Selector<'_> {
                 (std::array::from_fn(|byte| bytes[byte].filter(|_| mask.to_le_bytes()[byte] != 0)), ops)
             }
             (arith::ShLI | arith::ShRUI, Some(by @ (8 | 16 | 24))) => {
-                let ((bytes, ops), step) = (inner(0), if opcode == arith::ShLI { -(by as isize) } else { by as isize } / 8);
+                let ((bytes, ops), step) =
+                    (inner(0), if opcode == arith::ShLI { -(by as isize) } else { by as isize } / 8);
                 (std::array::from_fn(|byte| *bytes.get(byte.checked_add_signed(step)?)?), ops)
             }
             (arith::ExtUI | arith::TruncI, _) if is_word(operands[0]) => {
@@ -64,7 +65,8 @@ impl Selector<'_> {
                     Some((whole, Select::Word1, _)) if byte < 2 => (whole, byte + 2),
                     _ => (word, byte),
                 };
-                code = 4 * words.iter_mut().position(|slot| *slot.get_or_insert(word) == word)? as u32 + u32::from(byte);
+                code =
+                    4 * words.iter_mut().position(|slot| *slot.get_or_insert(word) == word)? as u32 + u32::from(byte);
             }
             selector |= code << (8 * index);
         }

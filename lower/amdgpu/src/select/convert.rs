@@ -102,9 +102,9 @@ impl Selector<'_> {
             _ => return None,
         };
         if let Some(word) = self.short_conversion(opcode, value) {
-return Some(Words::from_slice(&[word]));
-}
-let converted = self.modified(opcode, &[value], Alu::default());
+            return Some(Words::from_slice(&[word]));
+        }
+        let converted = self.modified(opcode, &[value], Alu::default());
         let words = self.result_words(converted);
         // A uniform quotient usually goes on into addresses and loop bounds.
         let is_quotient =
@@ -113,58 +113,76 @@ let converted = self.modified(opcode, &[value], Alu::default());
     }
 
     /// A conversion of a small integer, which has a cheaper instruction.
-fn short_conversion(&mut self, opcode: Opcode, value: Value) -> Option<Value> {
-if opcode == isa::v_cvt_f16_f32 && !self.cpu.is_gfx6() {
-let integer = self.defined_as(value, arith::SIToFP).or(self.defined_as(value, arith::UIToFP))?[0];
-let is_signed = self.defined_as(value, arith::SIToFP).is_some();
-let bits = if is_signed { self.ranges.signed_bits(integer) } else { self.ranges.unsigned_bits(integer) };
-let word = (bits <= 16).then(|| self.word(integer))?;
-return Some(self.v(if is_signed { isa::v_cvt_f16_i16 } else { isa::v_cvt_f16_u16 }, &[word]));
-}
-let word = (matches!(opcode, isa::v_cvt_f32_u32 | isa::v_cvt_f32_i32) && self.ranges.unsigned_bits(value) <= 8).then(|| self.word(value))?;
-let (whole, byte) = match self.as_part(word) {
-Some((whole, select, false)) if select <= Select::Byte3 => (whole, select as usize - Select::Byte0 as usize),
-_ => (word, 0),
-};
-let whole = self.in_vector(whole);
-let op = self.instruction(row_after(isa::v_cvt_f32_ubyte0, byte), &[whole], 0);
-Some(self.out.result(op))
-}
+    fn short_conversion(&mut self, opcode: Opcode, value: Value) -> Option<Value> {
+        if opcode == isa::v_cvt_f16_f32 && !self.cpu.is_gfx6() {
+            let integer = self.defined_as(value, arith::SIToFP).or(self.defined_as(value, arith::UIToFP))?[0];
+            let is_signed = self.defined_as(value, arith::SIToFP).is_some();
+            let bits = if is_signed { self.ranges.signed_bits(integer) } else { self.ranges.unsigned_bits(integer) };
+            let word = (bits <= 16).then(|| self.word(integer))?;
+            return Some(self.v(if is_signed { isa::v_cvt_f16_i16 } else { isa::v_cvt_f16_u16 }, &[word]));
+        }
+        let word = (matches!(opcode, isa::v_cvt_f32_u32 | isa::v_cvt_f32_i32) && self.ranges.unsigned_bits(value) <= 8)
+            .then(|| self.word(value))?;
+        let (whole, byte) = match self.as_part(word) {
+            Some((whole, select, false)) if select <= Select::Byte3 => {
+                (whole, select as usize - Select::Byte0 as usize)
+            }
+            _ => (word, 0),
+        };
+        let whole = self.in_vector(whole);
+        let op = self.instruction(row_after(isa::v_cvt_f32_ubyte0, byte), &[whole], 0);
+        Some(self.out.result(op))
+    }
 
-/// Two halves that one packed instruction can compute, or that two mixed ones can round into place.
-fn computed_pair(&mut self, halves: [Value; 2]) -> Option<Value> {
-let ops = [self.out.def_op(halves[0])?, self.out.def_op(halves[1])?];
-let opcode = Some(self.out.opcode(ops[0])).filter(|&opcode| opcode == self.out.opcode(ops[1]) && !self.cpu.is_gfx6())?;
-halves.iter().all(|&half| self.position_of(half) == self.at).then_some(())?;
-if opcode == isa::v_cvt_f16_f32 && ops.iter().all(|&op| self.out.raw_props(op) == 0) {
-let (one, zero) = (self.imm(1f32.to_bits()), self.imm(0));
-let (one, mut packed) = (self.in_bank(Bank::Scalar, &[one])[0], self.unspecified);
-for (opcode, op) in [isa::v_fma_mixlo_f16, isa::v_fma_mixhi_f16].into_iter().zip(ops) {
-let value = self.out.operand(op, 0);
-let (sources, neg) = match (self.made_by(value, isa::v_fma_f32), self.made_by(value, isa::v_mul_f32)) {
-(Some(&[a, b, c]), _) if ![a, b, c].iter().any(|&word| self.is_scalar(word)) => ([a, b, c], 0),
-(_, Some(&[a, b])) if !self.is_scalar(a) && !self.is_scalar(b) => ([a, b, zero], 4),
-_ => ([self.in_vector(value), one, zero], 4),
-};
-let op = self.valu(opcode, &[sources[0], sources[1], sources[2], packed], Alu { neg: Bits(neg), ..Alu::default() });
-packed = self.out.result(op);
-}
-return Some(packed);
-}
-let packed = [(isa::v_add_f16, isa::v_pk_add_f16), (isa::v_mul_f16, isa::v_pk_mul_f16), (isa::v_min_f16, isa::v_pk_min_f16), (isa::v_max_f16, isa::v_pk_max_f16)];
-let (packed, [low, high]) = (packed.into_iter().find(|both| both.0 == opcode)?.1, ops.map(|op| self.out.props::<Alu>(op)));
-let (operands, mut alu) = (Words::from_slice(self.out.operands(ops[0])), Alu { neg: low.neg, abs: high.neg, ..Alu::default() });
-(operands[..] == *self.out.operands(ops[1]) && low.abs.0 | high.abs.0 == 0).then_some(())?;
-for (index, selects) in [[low.src0_sel, high.src0_sel], [low.src1_sel, high.src1_sel]].into_iter().enumerate() {
-selects.iter().all(|select| matches!(select, Select::Dword | Select::Word0 | Select::Word1)).then_some(())?;
-alu.op_sel.set(index, selects[0] == Select::Word1);
-alu.op_sel_hi.set(index, selects[1] == Select::Word1);
-}
-let op = self.valu(packed, &operands, alu);
-Some(self.out.result(op))
-}
+    /// Two halves that one packed instruction can compute, or that two mixed ones can round into place.
+    fn computed_pair(&mut self, halves: [Value; 2]) -> Option<Value> {
+        let ops = [self.out.def_op(halves[0])?, self.out.def_op(halves[1])?];
+        let opcode =
+            Some(self.out.opcode(ops[0])).filter(|&opcode| opcode == self.out.opcode(ops[1]) && !self.cpu.is_gfx6())?;
+        halves.iter().all(|&half| self.position_of(half) == self.at).then_some(())?;
+        if opcode == isa::v_cvt_f16_f32 && ops.iter().all(|&op| self.out.raw_props(op) == 0) {
+            let (one, zero) = (self.imm(1f32.to_bits()), self.imm(0));
+            let (one, mut packed) = (self.in_bank(Bank::Scalar, &[one])[0], self.unspecified);
+            for (opcode, op) in [isa::v_fma_mixlo_f16, isa::v_fma_mixhi_f16].into_iter().zip(ops) {
+                let value = self.out.operand(op, 0);
+                let (sources, neg) = match (self.made_by(value, isa::v_fma_f32), self.made_by(value, isa::v_mul_f32)) {
+                    (Some(&[a, b, c]), _) if ![a, b, c].iter().any(|&word| self.is_scalar(word)) => ([a, b, c], 0),
+                    (_, Some(&[a, b])) if !self.is_scalar(a) && !self.is_scalar(b) => ([a, b, zero], 4),
+                    _ => ([self.in_vector(value), one, zero], 4),
+                };
+                let op = self.valu(
+                    opcode,
+                    &[sources[0], sources[1], sources[2], packed],
+                    Alu { neg: Bits(neg), ..Alu::default() },
+                );
+                packed = self.out.result(op);
+            }
+            return Some(packed);
+        }
+        let packed = [
+            (isa::v_add_f16, isa::v_pk_add_f16),
+            (isa::v_mul_f16, isa::v_pk_mul_f16),
+            (isa::v_min_f16, isa::v_pk_min_f16),
+            (isa::v_max_f16, isa::v_pk_max_f16),
+        ];
+        let (packed, [low, high]) =
+            (packed.into_iter().find(|both| both.0 == opcode)?.1, ops.map(|op| self.out.props::<Alu>(op)));
+        let (operands, mut alu) =
+            (Words::from_slice(self.out.operands(ops[0])), Alu { neg: low.neg, abs: high.neg, ..Alu::default() });
+        (operands[..] == *self.out.operands(ops[1]) && low.abs.0 | high.abs.0 == 0).then_some(())?;
+        for (index, selects) in [[low.src0_sel, high.src0_sel], [low.src1_sel, high.src1_sel]].into_iter().enumerate() {
+            selects
+                .iter()
+                .all(|select| matches!(select, Select::Dword | Select::Word0 | Select::Word1))
+                .then_some(())?;
+            alu.op_sel.set(index, selects[0] == Select::Word1);
+            alu.op_sel_hi.set(index, selects[1] == Select::Word1);
+        }
+        let op = self.valu(packed, &operands, alu);
+        Some(self.out.result(op))
+    }
 
-/// One word from the low halves of two.
+    /// One word from the low halves of two.
     pub(super) fn pack_halves(&mut self, low: Value, high: Value) -> Value {
         let ((low_whole, low_is_high), (high_whole, high_is_high)) = (self.as_half(low), self.as_half(high));
         match (self.constant(low), self.constant(high)) {
@@ -177,7 +195,7 @@ Some(self.out.result(op))
                 self.binary(OR, low, high)
             }
             _ if let Some(word) = self.computed_pair([low, high]) => word,
-_ if self.all_scalar(&[low, high]) => self.s(isa::s_pack_ll_b32_b16, &[low, high]),
+            _ if self.all_scalar(&[low, high]) => self.s(isa::s_pack_ll_b32_b16, &[low, high]),
             _ => self.permute(
                 high_whole,
                 low_whole,

@@ -96,7 +96,9 @@ impl Selector<'_> {
         for (index, (&value, own)) in values.iter().zip(sources).enumerate() {
             let halves = match (self.defined_as(value, vector::FromElements), self.constant(own[0])) {
                 (_, Some(bits)) if bits >> 16 == bits & 0xffff => Some([(self.imm(bits & 0xffff), false); 2]),
-                (Some(&[low, high]), None) => Some([low, high].map(|half| self.word(half)).map(|half| self.as_half(half))),
+                (Some(&[low, high]), None) => {
+                    Some([low, high].map(|half| self.word(half)).map(|half| self.as_half(half)))
+                }
                 _ => None,
             };
             let [low, high] = halves.filter(|[low, high]| low.0 == high.0).unwrap_or([(own[0], false), (own[0], true)]);
@@ -181,62 +183,82 @@ impl Selector<'_> {
     }
 
     /// `x > c ? x : c` or `x < c ? x : c` as a maximum or a minimum, where those agree even on NaNs and zeros.
-pub(super) fn as_clamp(&mut self, condition: Value, value: Value, bound: Value) -> Option<Words> {
-let compare = self.source.defined_by::<arith::CmpF>(condition).filter(|compare| (compare.lhs, compare.rhs) == (value, bound))?;
-let number = self.source.const_float(bound).filter(|number| !number.is_nan())?;
-let opcode = match compare.compare.predicate {
-arith::FloatPredicate::Ogt if number != 0.0 || number.is_sign_positive() => arith::MaxNumF,
-arith::FloatPredicate::Olt if number != 0.0 => arith::MinNumF,
-_ => return None,
-};
-// Only arithmetic is sure to give no signalling NaN.
-let origin = self.defined_as(value, vector::Extract).map_or(value, |operands| operands[0]);
-matches!(self.source.opcode(self.source.def_op(origin)?), arith::AddF | arith::SubF | arith::MulF | math::Fma | arith::TruncF).then_some(())?;
-let op = self.modified(self.by_float(self.source.ty(value), instructions(opcode)?)?, &[value, bound], Alu::default());
-Some(self.result_words(op))
-}
+    pub(super) fn as_clamp(&mut self, condition: Value, value: Value, bound: Value) -> Option<Words> {
+        let compare = self
+            .source
+            .defined_by::<arith::CmpF>(condition)
+            .filter(|compare| (compare.lhs, compare.rhs) == (value, bound))?;
+        let number = self.source.const_float(bound).filter(|number| !number.is_nan())?;
+        let opcode = match compare.compare.predicate {
+            arith::FloatPredicate::Ogt if number != 0.0 || number.is_sign_positive() => arith::MaxNumF,
+            arith::FloatPredicate::Olt if number != 0.0 => arith::MinNumF,
+            _ => return None,
+        };
+        // Only arithmetic is sure to give no signalling NaN.
+        let origin = self.defined_as(value, vector::Extract).map_or(value, |operands| operands[0]);
+        matches!(
+            self.source.opcode(self.source.def_op(origin)?),
+            arith::AddF | arith::SubF | arith::MulF | math::Fma | arith::TruncF
+        )
+        .then_some(())?;
+        let op = self.modified(
+            self.by_float(self.source.ty(value), instructions(opcode)?)?,
+            &[value, bound],
+            Alu::default(),
+        );
+        Some(self.result_words(op))
+    }
 
-/// The pair of registers that a word is known to be in.
-fn pair_around(&self, word: Value) -> Option<[Value; 2]> {
-let sibling = |op: Op| {
-let index = (word.index() - self.out.result(op).index()) & !1;
-(index + 1 < self.out.row(op).results().first()?.words()).then(|| self.result_pair(op, index))
-};
-self.pairs.get(&word).copied().or_else(|| sibling(self.out.def_op(word)?))
-}
+    /// The pair of registers that a word is known to be in.
+    fn pair_around(&self, word: Value) -> Option<[Value; 2]> {
+        let sibling = |op: Op| {
+            let index = (word.index() - self.out.result(op).index()) & !1;
+            (index + 1 < self.out.row(op).results().first()?.words()).then(|| self.result_pair(op, index))
+        };
+        self.pairs.get(&word).copied().or_else(|| sibling(self.out.def_op(word)?))
+    }
 
-/// The words that a packed `f32` source is read from, and which half each lane takes; none if that needs copies.
-fn packed_source(&mut self, own: &[Value]) -> Option<([Value; 2], [bool; 2])> {
-if own[0] == own[1] || own.contains(&self.unspecified) {
-return Some(([own[usize::from(own[0] == self.unspecified)], self.register(Reg::OFF)], [false; 2]));
-}
-match [own[0], own[1]].map(|word| self.pair_around(word)) {
-[Some(pair), Some(other)] if pair == other => Some((pair, [own[0] == pair[1], own[1] == pair[1]])),
-[None, None] if self.is_scalar(own[0]) == self.is_scalar(own[1]) => Some(([own[0], own[1]], [false, true])),
-_ => self.all_scalar(own).then(|| ([own[0], own[1]], [false, true])),
-}
-}
+    /// The words that a packed `f32` source is read from, and which half each lane takes; none if that needs copies.
+    fn packed_source(&mut self, own: &[Value]) -> Option<([Value; 2], [bool; 2])> {
+        if own[0] == own[1] || own.contains(&self.unspecified) {
+            return Some(([own[usize::from(own[0] == self.unspecified)], self.register(Reg::OFF)], [false; 2]));
+        }
+        match [own[0], own[1]].map(|word| self.pair_around(word)) {
+            [Some(pair), Some(other)] if pair == other => Some((pair, [own[0] == pair[1], own[1] == pair[1]])),
+            [None, None] if self.is_scalar(own[0]) == self.is_scalar(own[1]) => Some(([own[0], own[1]], [false, true])),
+            _ => self.all_scalar(own).then(|| ([own[0], own[1]], [false, true])),
+        }
+    }
 
-/// A packed `f32` instruction, or two plain ones if its sources are not in pairs.
-fn packed_words(&mut self, opcode: Opcode, sources: &[Words], mut alu: Alu) -> Words {
-let Some(placed) = sources.iter().map(|own| self.packed_source(own)).collect::<Option<SmallVec<[_; 3]>>>() else {
-let plain = [isa::v_fma_f32, isa::v_mul_f32, isa::v_add_f32][opcode.index() - isa::v_pk_fma_f32.index()];
-let half = |lane: usize| {
-let op = self.valu(plain, &sources.iter().map(|own| own[lane]).collect::<Words>(), Alu { neg: alu.neg, ..Alu::default() });
-self.out.result(op)
-};
-return (0..2).map(half).collect();
-};
-for (index, (pair, [low, high])) in placed.iter().enumerate() {
-alu.op_sel.set(index, *low);
-alu.op_sel_hi.set(index, *high);
-self.pairs.extend(pair.map(|word| (word, *pair)).into_iter().filter(|_| low != high && self.out.ty(pair[0]) == Bank::Vector.ty()));
-}
-let op = self.valu(opcode, &placed.iter().flat_map(|source| source.0).collect::<SmallVec<[Value; 6]>>(), alu);
-self.result_words(op)
-}
+    /// A packed `f32` instruction, or two plain ones if its sources are not in pairs.
+    fn packed_words(&mut self, opcode: Opcode, sources: &[Words], mut alu: Alu) -> Words {
+        let Some(placed) = sources.iter().map(|own| self.packed_source(own)).collect::<Option<SmallVec<[_; 3]>>>()
+        else {
+            let plain = [isa::v_fma_f32, isa::v_mul_f32, isa::v_add_f32][opcode.index() - isa::v_pk_fma_f32.index()];
+            let half = |lane: usize| {
+                let op = self.valu(
+                    plain,
+                    &sources.iter().map(|own| own[lane]).collect::<Words>(),
+                    Alu { neg: alu.neg, ..Alu::default() },
+                );
+                self.out.result(op)
+            };
+            return (0..2).map(half).collect();
+        };
+        for (index, (pair, [low, high])) in placed.iter().enumerate() {
+            alu.op_sel.set(index, *low);
+            alu.op_sel_hi.set(index, *high);
+            self.pairs.extend(
+                pair.map(|word| (word, *pair))
+                    .into_iter()
+                    .filter(|_| low != high && self.out.ty(pair[0]) == Bank::Vector.ty()),
+            );
+        }
+        let op = self.valu(opcode, &placed.iter().flat_map(|source| source.0).collect::<SmallVec<[Value; 6]>>(), alu);
+        self.result_words(op)
+    }
 
-/// A nest of two minimums or maximums of `f32` as one instruction.
+    /// A nest of two minimums or maximums of `f32` as one instruction.
     fn three_way(&mut self, opcode: Opcode, [lhs, rhs]: [Value; 2]) -> Option<Op> {
         if let Some([inner, low]) = self.fusable(lhs, arith::MaxNumF).filter(|_| opcode == arith::MinNumF)
             && self.source.const_float(low).zip(self.source.const_float(rhs)).is_some_and(|(low, high)| low < high)

@@ -45,9 +45,9 @@ impl Selector<'_> {
             let words: Words = (0..count).map(|_| self.out.add_block_arg(block, bank.ty())).collect();
             self.positions.resize(self.out.value_count(), position as u32);
             if let (&[low, high], true) = (&words[..], ty.is_vector()) {
-self.pairs.extend([low, high].map(|word| (word, [low, high])));
-}
-let words = if is_word { Words::from_slice(&self.word_to_mask(words[0])) } else { words };
+                self.pairs.extend([low, high].map(|word| (word, [low, high])));
+            }
+            let words = if is_word { Words::from_slice(&self.word_to_mask(words[0])) } else { words };
             self.define(arg, &words);
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Arithmetic on 32-bit integers and on pairs of 16-bit ones.
 
-use stepwell_dialect_amdgpu::{Alu, isa};
+use stepwell_dialect_amdgpu::{Alu, Reg, isa};
 use stepwell_dialects::{Constants, arith, math, sw};
 use stepwell_ir::{Op, Opcode, Type, Value};
 
@@ -141,8 +141,15 @@ impl Selector<'_> {
                         self.v(if is_signed { isa::v_mad_i32_i24 } else { isa::v_mad_u32_u24 }, &[x, y, other])
                     }
                     // The wide form needs pairs of registers, so it comes last.
-None if self.fuses_otherwise(if this == lhs { rhs } else { lhs }) => break,
-None => self.v(isa::v_mad_u64_u32, &[x, y, other, self.unspecified]),
+                    None if self.fuses_otherwise(if this == lhs { rhs } else { lhs }) => break,
+                    None => {
+                        // Any register will do above the addend; `amdgpu-finish` sees to that.
+                        let above = match self.constant(other) {
+                            Some(bits) => self.imm((bits as i32 >> 31) as u32),
+                            None => self.register(Reg::OFF),
+                        };
+                        self.v(isa::v_mad_u64_u32, &[x, y, other, above])
+                    }
                 };
             } else if let Some(mask) = self.counted_mask(this) {
                 let zero = self.imm(0);
@@ -163,10 +170,10 @@ None => self.v(isa::v_mad_u64_u32, &[x, y, other, self.unspecified]),
     }
 
     fn fuses_otherwise(&mut self, value: Value) -> bool {
-[arith::XOrI, arith::ShLI].into_iter().any(|opcode| self.fusable(value, opcode).is_some())
-}
+        [arith::XOrI, arith::ShLI].into_iter().any(|opcode| self.fusable(value, opcode).is_some())
+    }
 
-/// The mask whose bit a private value is, which an add can take as its carry.
+    /// The mask whose bit a private value is, which an add can take as its carry.
     fn counted_mask(&mut self, value: Value) -> Option<[Value; 2]> {
         let inner = self.defined_as(value, arith::ExtUI).filter(|_| self.is_private(value))?[0];
         (self.source.ty(inner) == Type::I1).then(|| self.pair(inner))
@@ -263,11 +270,15 @@ None => self.v(isa::v_mad_u64_u32, &[x, y, other, self.unspecified]),
             _ => ((isa::s_max_u32, isa::v_max_u32), isa::v_max3_u32, isa::v_med3_u32, arith::MinUI),
         };
         if let Some([inner, bound]) = self.fusable(lhs, arith::MaxSI).filter(|_| opcode == arith::MinUI)
-&& self.source.const_int(bound).zip(self.source.const_int(rhs)).is_some_and(|(low, high)| (0..=high).contains(&low))
-{
-return self.fused(isa::v_med3_i32, [inner, bound, rhs]);
-}
-if let Some([inner, bound]) = self.fusable(lhs, opposite) {
+            && self
+                .source
+                .const_int(bound)
+                .zip(self.source.const_int(rhs))
+                .is_some_and(|(low, high)| (0..=high).contains(&low))
+        {
+            return self.fused(isa::v_med3_i32, [inner, bound, rhs]);
+        }
+        if let Some([inner, bound]) = self.fusable(lhs, opposite) {
             let number = |value| match median {
                 isa::v_med3_i32 => self.source.const_int(value),
                 _ => self.source.const_bits(value).map(|bits| bits as i64),
@@ -294,13 +305,14 @@ if let Some([inner, bound]) = self.fusable(lhs, opposite) {
             arith::AddI => self.add(lhs, rhs),
             arith::SubI => self.binary(SUB, a, b),
             arith::MulI => self.low_product(op).map_or_else(|| self.multiply(lhs, rhs), |words| words[0]),
-sw::MulHighU if !self.all_scalar(&[a, b]) && self.has_low_product(op) => self.high_product(op)[0],
+            sw::MulHighU if !self.all_scalar(&[a, b]) && self.has_low_product(op) => self.high_product(op)[0],
             arith::AndI => self.and(lhs, rhs),
             arith::OrI | arith::XOrI if let Some(choice) = self.as_bit_choice([lhs, rhs], opcode == arith::XOrI) => {
                 self.fused(isa::v_bfi_b32, choice)
             }
             arith::OrI if let Some(word) = self.permuted(self.source.result(op)) => word,
-arith::OrI => { let patterns =
+            arith::OrI => {
+                let patterns =
                     [(arith::ShLI, isa::v_lshl_or_b32), (arith::AndI, isa::v_and_or_b32), (arith::OrI, isa::v_or3_b32)];
                 self.fuse_either([lhs, rhs], &patterns).unwrap_or_else(|| self.binary(OR, a, b))
             }

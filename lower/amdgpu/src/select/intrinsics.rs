@@ -231,7 +231,7 @@ impl Selector<'_> {
             rocdl::DispatchPtr => pair(self, 0),
             rocdl::QueuePtr => pair(self, 1),
             rocdl::KernargSegmentPtr if self.is_kernel => pair(self, 2),
-rocdl::KernargSegmentPtr => Some(self.constant_pair(0)[..].into()),
+            rocdl::KernargSegmentPtr => Some(self.constant_pair(0)[..].into()),
             rocdl::ImplicitArgPtr => self.launch.hidden.map(|hidden| hidden.1[..].into()).or(pair(self, 2)),
             rocdl::DispatchId => pair(self, 3),
             rocdl::WavefrontSize => Some(one(self.imm(WAVE))),

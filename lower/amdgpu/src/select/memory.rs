@@ -98,7 +98,9 @@ impl Selector<'_> {
         data: Option<&[Value]>,
     ) -> Words {
         let (family, is_store) = (self.family(address.space).unwrap_or(isa::undef), data.is_some());
-        let is_paired = address.space == Space::SHARED && matches!(bytes, 8 | 16) && (bytes / 2..bytes).contains(&(align.bytes() as u32));
+        let is_paired = address.space == Space::SHARED
+            && matches!(bytes, 8 | 16)
+            && (bytes / 2..bytes).contains(&(align.bytes() as u32));
         let (before, after) = if is_paired {
             let unit = i64::from(bytes / 2);
             self.absorb_index(&mut address);

@@ -83,12 +83,12 @@ struct Selector<'a> {
     escaped: FxHashMap<Value, Words>,
     objects: FxHashMap<(Type, u32), u8>,
     /// The lowest word of each product that serves two ops.
-whole_products: FxHashSet<Value>,
-/// For each word that is in a pair of registers, that pair.
-pairs: FxHashMap<Value, [Value; 2]>,
-/// The index of the op being selected in its block.
-index: usize,
-launch: entry::Launch,
+    whole_products: FxHashSet<Value>,
+    /// For each word that is in a pair of registers, that pair.
+    pairs: FxHashMap<Value, [Value; 2]>,
+    /// The index of the op being selected in its block.
+    index: usize,
+    launch: entry::Launch,
 }
 
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
@@ -141,9 +141,9 @@ impl<'a> Selector<'a> {
             escaped: FxHashMap::default(),
             objects: FxHashMap::default(),
             whole_products: FxHashSet::default(),
-pairs: FxHashMap::default(),
-index: 0,
-launch: entry::Launch::default(),
+            pairs: FxHashMap::default(),
+            index: 0,
+            launch: entry::Launch::default(),
         }
     }
 
@@ -157,7 +157,7 @@ launch: entry::Launch::default(),
             self.out.ops_mut(self.blocks[position].0).reserve(self.source.ops(block).len());
             self.block_arguments(position)?;
             for (index, &op) in self.source.ops(block).iter().enumerate() {
-(self.index, self.maker.loc) = (index, self.source.loc(op));
+                (self.index, self.maker.loc) = (index, self.source.loc(op));
                 self.op(op).map_err(|error| error.or_at(self.source.loc(op)).or_at(self.function.symbol.loc))?;
             }
         }
@@ -348,8 +348,8 @@ launch: entry::Launch::default(),
         let operands = self.defined_as(value, opcode).filter(|_| self.is_private(value) && !self.cpu.is_gfx6())?;
         let word = self.word(value);
         // Half of a product that is computed whole is there anyway.
-let is_shared = opcode == arith::MulI && self.whole_products.contains(&word);
-(!self.is_scalar(word) && !is_shared).then(|| [operands[0], operands[1]])
+        let is_shared = opcode == arith::MulI && self.whole_products.contains(&word);
+        (!self.is_scalar(word) && !is_shared).then(|| [operands[0], operands[1]])
     }
 
     /// The operand and the constant of a binary op that defines `value`.

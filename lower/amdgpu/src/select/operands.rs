@@ -22,8 +22,10 @@ pub(super) enum CopyKey {
     InBank(u8, Words),
     /// A symbol's address with an addend.
     Symbol(Ident, i32),
-/// The whole product of the first half of these words and the second.
-Product(Words),
+    /// The whole product of the first half of these words and the second.
+    Product(Words),
+    /// The words of a pointer plus a portable value.
+    Sum([Value; 2], Value),
 }
 
 pub(super) struct Placed {
@@ -151,31 +153,41 @@ impl Selector<'_> {
     }
 
     /// Runs `emit` with ops going right after the definitions of `words`, in the finished block at `position`.
-pub(super) fn just_after<T>(&mut self, position: usize, words: &[Value], emit: impl FnOnce(&mut Self) -> T) -> T {
-let ((block, tail), definitions) = (self.blocks[position], words.iter().filter_map(|&word| self.out.def_op(word)).collect::<SmallVec<[Op; 4]>>());
-let ops = self.out.ops(block);
-let mut after = ops.iter().rev().take(COPY_LIFETIME as usize).take_while(|op| !definitions.contains(op)).count();
-while after > tail && self.out.operands(ops[ops.len() - after]).last().is_some_and(|&word| matches!(self.out.reg(word), Reg::SCC | Reg::M0)) {
-after -= 1;
-}
-self.blocks[position].1 = after.max(tail);
-let result = self.at_position(position, emit);
-self.blocks[position].1 = tail;
-result
-}
+    pub(super) fn just_after<T>(&mut self, position: usize, words: &[Value], emit: impl FnOnce(&mut Self) -> T) -> T {
+        let ((block, tail), definitions) = (
+            self.blocks[position],
+            words.iter().filter_map(|&word| self.out.def_op(word)).collect::<SmallVec<[Op; 4]>>(),
+        );
+        let ops = self.out.ops(block);
+        let mut after =
+            ops.iter().rev().take(COPY_LIFETIME as usize).take_while(|op| !definitions.contains(op)).count();
+        while after > tail
+            && self
+                .out
+                .operands(ops[ops.len() - after])
+                .last()
+                .is_some_and(|&word| matches!(self.out.reg(word), Reg::SCC | Reg::M0))
+        {
+            after -= 1;
+        }
+        self.blocks[position].1 = after.max(tail);
+        let result = self.at_position(position, emit);
+        self.blocks[position].1 = tail;
+        result
+    }
 
-/// What `make` computes: reused if it is at hand in this block, or else made here.
-pub(super) fn reused(&mut self, key: CopyKey, make: impl FnOnce(&mut Self) -> Words) -> Words {
-let scope = self.at as u32..self.at as u32 + 1;
-if let Some(placed) = self.copies.get(&key).filter(|placed| placed.scope == scope) {
-return placed.words.clone();
-}
-let words = make(self);
-self.copies.insert(key, Placed { words: words.clone(), scope, expires: u32::MAX });
-words
-}
+    /// What `make` computes: reused if it is at hand in this block, or else made here.
+    pub(super) fn reused(&mut self, key: CopyKey, make: impl FnOnce(&mut Self) -> Words) -> Words {
+        let scope = self.at as u32..self.at as u32 + 1;
+        if let Some(placed) = self.copies.get(&key).filter(|placed| placed.scope == scope) {
+            return placed.words.clone();
+        }
+        let words = make(self);
+        self.copies.insert(key, Placed { words: words.clone(), scope, expires: u32::MAX });
+        words
+    }
 
-/// What `make` computes from `inputs`: reused if it is at hand, or else made outside the loops that allow it.
+    /// What `make` computes from `inputs`: reused if it is at hand, or else made outside the loops that allow it.
     pub(super) fn shared(&mut self, key: CopyKey, inputs: &[Value], make: impl FnOnce(&mut Self) -> Words) -> Words {
         let now = self.out.op_count() as u32;
         let recent = self.copies.get(&key).filter(|placed| now < placed.expires);
@@ -189,8 +201,12 @@ words
         let latest = inputs.iter().map(|&word| self.position_of(word)).max().unwrap_or(0);
         let invariant = self.nesting.loops_around(self.at).take_while(|range| range.start > latest).last();
         // What a sibling needed just now, the next one may need too.
-        let mut ancestors = std::iter::successors(Some(self.at), |&position| Some(self.nesting.parent(position))).take(4);
-        let common = earlier.and_then(|earlier| ancestors.find(|&position| position <= earlier)).filter(|&position| position >= latest && self.nesting.loops_around(position).next() == self.nesting.loops_around(self.at).next());
+        let mut ancestors =
+            std::iter::successors(Some(self.at), |&position| Some(self.nesting.parent(position))).take(4);
+        let common = earlier.and_then(|earlier| ancestors.find(|&position| position <= earlier)).filter(|&position| {
+            position >= latest
+                && self.nesting.loops_around(position).next() == self.nesting.loops_around(self.at).next()
+        });
         let position = invariant.as_ref().map_or(common.unwrap_or(self.at), |range| range.start - 1);
         let words = self.at_position(position, make);
         let (end, expires) = match invariant {
@@ -247,11 +263,12 @@ words
 
     /// Whether two words are an aligned pair among the results of one instruction.
     pub(super) fn are_adjacent(&self, low: Value, high: Value) -> bool {
-        self.out.def_op(low).is_some_and(|op| {
-            let index = low.index() - self.out.result(op).index();
-            let is_wide = self.out.row(op).results().first().is_some_and(|kind| kind.words() > 1);
-            is_wide && index.is_multiple_of(2) && self.out.results(op).nth(index + 1) == Some(high)
-        })
+        self.launch.pairs.contains(&Some([low, high]))
+            || self.out.def_op(low).is_some_and(|op| {
+                let index = low.index() - self.out.result(op).index();
+                let is_wide = self.out.row(op).results().first().is_some_and(|kind| kind.words() > 1);
+                is_wide && index.is_multiple_of(2) && self.out.results(op).nth(index + 1) == Some(high)
+            })
     }
 
     /// Words in a bank, for an operand.
@@ -450,8 +467,8 @@ words
                 Kind::Literal => continue,
                 Kind::Mask | Kind::Vcc => Bank::Scalar,
                 Kind::V(_) => Bank::Vector,
-                // One word stands for both halves; `amdgpu-finish` picks the half of its pair.
-                Kind::PkF32 if self.out.reg(last) == Reg::OFF => {
+                // One word stands for a pair, which `amdgpu-finish` completes.
+                Kind::PkF32 | Kind::B64 if self.out.reg(last) == Reg::OFF => {
                     if self.constant(first).is_none() || self.is_literal(kind, first) {
                         let bank = if self.is_scalar(first) && takes_bus() { Bank::Scalar } else { Bank::Vector };
                         self.replace_in_bank(bank, &mut words[..1]);

@@ -171,15 +171,16 @@ impl Selector<'_> {
         let [a, b] = [0, 1].map(|index| self.words(self.source.operand(op, index)));
         let inputs: Words = a.iter().chain(&b).copied().collect();
         let words = self.reused(CopyKey::Product(inputs), |this| this.whole_product(&a, &b));
-self.whole_products.insert(words[0]);
-words
+        self.whole_products.insert(words[0]);
+        words
     }
 
     /// Whether a neighbour of a multiply computes the other half of its product.
     fn has_other_half(&self, op: Op, other: Opcode) -> bool {
         let ops = self.source.ops(self.nesting.order()[self.at]);
         let near = &ops[self.index.saturating_sub(NEIGHBOURS)..ops.len().min(self.index + NEIGHBOURS)];
-        near.iter().any(|&near| self.source.opcode(near) == other && self.source.operands(near) == self.source.operands(op))
+        near.iter()
+            .any(|&near| self.source.opcode(near) == other && self.source.operands(near) == self.source.operands(op))
     }
 
     pub(super) fn has_low_product(&self, op: Op) -> bool {
@@ -237,7 +238,7 @@ words
         })
     }
 
-    fn shift_pair(&mut self, both: Both, [low, high]: Pair, amount: Value) -> Pair {
+    pub(super) fn shift_pair(&mut self, both: Both, [low, high]: Pair, amount: Value) -> Pair {
         let zero = self.imm(0);
         let is_split = self.constant(low).is_some() || self.constant(high).is_some();
         match (both, self.constant(amount).map(|amount| amount % 64)) {
@@ -317,14 +318,14 @@ words
             },
             arith::SubI => self.subtract_pairs(a, b),
             arith::MulI if let Some(words) = self.low_product(op) => [words[0], words[1]],
-arith::MulI => match self.as_product(result, false) {
+            arith::MulI => match self.as_product(result, false) {
                 Some(product) => self.multiply_add(product, [zero; 2]),
                 None => self.multiply_add_pairs(a, b, [zero; 2]),
             },
             sw::MulHighU => {
-let words = self.high_product(op);
-[words[0], words[1]]
-}
+                let words = self.high_product(op);
+                [words[0], words[1]]
+            }
             arith::AndI | arith::OrI | arith::XOrI => return self.wide_logic(op, opcode, [lhs, rhs]),
             arith::ShLI => self.shift_pair(SHL, a, b[0]),
             arith::ShRUI => self.shift_pair(SHR, a, b[0]),

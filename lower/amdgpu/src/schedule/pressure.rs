@@ -1,0 +1,82 @@
+//! An order that keeps few words alive: each value is computed when the first op with an effect needs it, the
+//! deepest operand first as by Sethi and Ullman, and whatever can then end more words than it starts follows at once.
+
+use stepwell_ir::{Block, Body};
+
+use super::{ACCUMULATOR, SCALAR, SCALAR_WORDS, Scheduler, VECTOR};
+use crate::liveness::Pressure;
+
+impl Scheduler {
+    /// Reorders a block if that lowers its peak, and gives the peak.
+    pub(super) fn reduce_pressure(&mut self, body: &mut Body, block: Block) -> Pressure {
+        let before = self.source_order();
+        self.prepare();
+        let last = self.graph.nodes.len() - 1;
+        let mut depths = vec![0u32; last + 1];
+        for node in 0..last {
+            depths[node] = self.graph.sources_of(node).iter().map(|link| depths[link.0 as usize] + 1).fold(0, u32::max);
+        }
+        let (mut wanted, mut unblocked) = (Vec::new(), Vec::new());
+        for root in 0..last {
+            let users = &self.users[self.states[root].first_user as usize..self.states[root + 1].first_user as usize];
+            let has_result = !self.graph.nodes[root].results.is_empty();
+            wanted.extend((!has_result || users.iter().all(|user| user.0 as usize == last)).then_some(root));
+            while let Some(&node) = wanted.last() {
+                if self.states[node].waiting != 0 {
+                    let start = wanted.len();
+                    wanted.extend(
+                        self.graph
+                            .sources_of(node)
+                            .iter()
+                            .map(|link| link.0 as usize)
+                            .filter(|&source| !self.states[source].is_done),
+                    );
+                    wanted[start..].sort_unstable_by_key(|&source| (depths[source], std::cmp::Reverse(source)));
+                    continue;
+                }
+                wanted.pop();
+                self.take(node, &mut unblocked);
+                while let Some(next) = unblocked.pop() {
+                    if self.is_relief(next) {
+                        self.take(next, &mut unblocked);
+                    }
+                }
+            }
+        }
+        self.order.push(last as u32);
+        let after = self.graph.profile(&self.order, &mut self.uses_left, &mut self.profile);
+        let excess = |peak: Pressure| 4 * (peak[VECTOR] + peak[ACCUMULATOR]) + (peak[SCALAR] - SCALAR_WORDS).max(0);
+        if excess(after) >= excess(before) {
+            return before;
+        }
+        self.apply(body, block);
+        after
+    }
+
+    /// Puts a node next, and notes those that were waiting only for it.
+    fn take(&mut self, node: usize, unblocked: &mut Vec<usize>) {
+        if std::mem::replace(&mut self.states[node].is_done, true) {
+            return;
+        }
+        self.order.push(node as u32);
+        self.graph.run(node, &mut self.uses_left);
+        for index in self.states[node].first_user..self.states[node + 1].first_user {
+            let user = self.users[index as usize].0 as usize;
+            self.states[user].waiting -= 1;
+            unblocked.extend((self.states[user].waiting == 0).then_some(user));
+        }
+    }
+
+    /// Whether a node leaves no more words alive in any bank, as far as scalar ones are scarce.
+    fn is_relief(&self, node: usize) -> bool {
+        let mut change = [0; 3];
+        self.graph.results_of(node).iter().for_each(|word| change[usize::from(word.bank)] += i32::from(word.uses != 0));
+        let operands = self.graph.operands_of(node);
+        for (index, &word) in operands.iter().enumerate() {
+            let repeats = 1 + u32::from(operands.get(index + 1) == Some(&word));
+            change[usize::from(self.graph.words[word as usize].bank)] -=
+                i32::from(self.uses_left[word as usize] == repeats);
+        }
+        change[VECTOR] <= 0 && change[ACCUMULATOR] <= 0 && (change[SCALAR] <= 0 || change[VECTOR] < 0)
+    }
+}
