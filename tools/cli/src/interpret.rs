@@ -1,7 +1,7 @@
 //! Runs IR on the interpreter, alone or after each pass of a compilation.
 
 use stepwell::passes::Step;
-use stepwell::{Compiler, Error, Unit};
+use stepwell::{Compiler, Error, FileType, Unit};
 use stepwell_interpreter::Vendor;
 use stepwell_ir::{Module, Source, Traits};
 use stepwell_sim::{Device, LaunchFile, Stats};
@@ -68,7 +68,10 @@ impl<'a> Session<'a> {
                 last_right = pass;
             }
         }
-        let code = self.compiler.emit(&self.unit, self.source).map_err(|error| error.to_string())?.bytes;
+        let file_type =
+            if Vendor::of(&self.unit.module) == Vendor::Amd { FileType::CodeObject } else { FileType::Assembly };
+        let backend = self.unit.require_backend().map_err(|error| error.to_string())?;
+        let code = backend.emit(&self.unit.module, file_type).map_err(|error| self.render(&error))?.bytes;
         let (launch, mut buffers) = file.parts();
         let outcome =
             stepwell_sim::run(&code, device, launch, &mut buffers).map_err(|error| error.render("<compiled>"));

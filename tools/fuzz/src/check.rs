@@ -126,6 +126,7 @@ fn compiler(cpu: &str, opt_level: OptLevel, short_pointers: bool) -> Result<Comp
     let file_type = if cpu == "gfx942" { FileType::CodeObject } else { FileType::Assembly };
     let mut settings = Settings { cpu: Some(cpu.into()), file_type, short_pointers, ..Settings::default() };
     settings.options.opt_level = opt_level;
+    settings.features.extend((cpu == "gfx942").then(|| "+check-allocation".into()));
     Compiler::new(settings)
 }
 

@@ -98,13 +98,14 @@ impl Exit {
     }
 }
 
-/// Whether all threads reach a block together: no edge passes over it, but for fixed loops that no other edge crosses.
+/// Whether all threads reach a block together: no edge passes over it, but for fixed loops that no other edge crosses
+/// or repeats.
 fn is_converged(exits: &[Exit], block: usize) -> bool {
     let edges = || exits.iter().enumerate().flat_map(|(from, exit)| exit.targets().iter().map(move |&to| (from, to)));
     edges().filter(|&(from, to)| (from < block && block < to) || (to..=from).contains(&block)).all(|(latch, header)| {
         let is_inside = |block| (header..=latch).contains(&block);
         matches!(exits[latch], Exit::Loop { is_fixed: true, .. })
-            && edges().all(|(from, to)| is_inside(from) == is_inside(to))
+            && edges().all(|(from, to)| is_inside(from) == is_inside(to) && (to != header || from == latch))
     })
 }
 

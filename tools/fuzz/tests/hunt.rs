@@ -3,8 +3,8 @@
 use stepwell::ir::{Context, Source};
 use stepwell::passes::Target;
 use stepwell::passes::simplify::CORE_RULES;
-use stepwell::{Compiler, Settings};
-use stepwell_fuzz::check_rule;
+use stepwell::{Compiler, OptLevel, Settings};
+use stepwell_fuzz::{Case, Compile, Configuration, Plan, check_rule};
 
 fn check_every_rule(instances: usize) {
     let units = ["sm_90", "gfx942"].map(|cpu| {
@@ -33,4 +33,19 @@ fn every_rule_agrees_with_the_interpreter() {
 #[ignore = "takes a minute"]
 fn every_rule_agrees_with_the_interpreter_on_many_instances() {
     check_every_rule(60);
+}
+
+#[test]
+fn random_kernels_agree_with_the_interpreter() {
+    for (seed, cpu) in (0..150).flat_map(|seed| [(seed, "sm_90"), (seed, "gfx942")]) {
+        let case = Case::new(&Plan::new(seed), cpu).unwrap_or_else(|(_, failure)| panic!("seed {seed}: {failure:?}"));
+        for level in [OptLevel::None, OptLevel::Full] {
+            let configuration = Configuration { cpu, compile: Compile::Ours(level) };
+            assert_eq!(
+                case.check(configuration),
+                Ok(()),
+                "{configuration}; shrink it with `stepwell-fuzz --seed {seed} --count 1`"
+            );
+        }
+    }
 }

@@ -17,6 +17,8 @@ pub struct Address {
     pub space: Space,
     base: Source,
     offset: u64,
+    /// Where a bank of constants or parameters starts in global memory.
+    window: u64,
 }
 
 impl Address {
@@ -45,13 +47,13 @@ impl Address {
             StateSpace::Local => (Space::Private, 0),
             bank => (Space::Global, decoder.program.window(bank)),
         };
-        Ok(Self { space, base: base.source(Type::unsigned(bits.min(64)))?, offset: offset.wrapping_add(window) })
+        Ok(Self { space, base: base.source(Type::unsigned(bits.min(64)))?, offset: *offset, window })
     }
 
     pub fn read(&self, lanes: &Lanes<'_>) -> Row {
-        // The hardware's shared and local addresses have 32 bits, whatever register holds them.
-        let bits = if matches!(self.space, Space::Shared | Space::Private) { 32 } else { 64 };
-        lanes.read(&self.base).map(|base| low(base.wrapping_add(self.offset), bits))
+        // The hardware's addresses outside global memory have 32 bits, whatever register holds them.
+        let bits = if matches!(self.space, Space::Shared | Space::Private) || self.window != 0 { 32 } else { 64 };
+        lanes.read(&self.base).map(|base| self.window + low(base.wrapping_add(self.offset), bits))
     }
 }
 
