@@ -295,10 +295,11 @@ impl<'a> Program<'a> {
     #[inline]
     pub fn locate(&self, space: Space, pointer: u64) -> (device::Space, u64) {
         match space {
-            Space::GENERIC => (device::Space::Generic, pointer),
             Space::SHARED => (device::Space::Shared, pointer),
             Space::PRIVATE => (device::Space::Private, pointer),
-            _ => (device::Space::Global, pointer.wrapping_add(self.window(space))),
+            Space::GLOBAL | Space::CONSTANT => (device::Space::Global, pointer.wrapping_add(self.window(space))),
+            // NVPTX's parameter space is among these, and its objects are on the stack.
+            _ => (device::Space::Generic, pointer),
         }
     }
 

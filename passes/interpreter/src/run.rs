@@ -1,7 +1,7 @@
 //! Control flow. Blocks of threads run one after another, and the warps of a block in turns.
 
 use stepwell_device::{Fault, Memory, Path, Paths, Space, Stats, junk, lanes};
-use stepwell_dialects::abi::{Passing, with_values};
+use stepwell_dialects::abi::{Passing, Signature, with_values};
 use stepwell_dialects::func::Callee;
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{PointerType, cf, func, intrinsic, nvvm, rocdl, sw, ub};
@@ -16,6 +16,7 @@ const TURN: u64 = 4096;
 const CALL_DEPTH: usize = 4096;
 /// No object on the stack has the address of a null pointer.
 const STACK_START: u64 = 16;
+const MISMATCH: &str = "the call does not match the type of its callee";
 
 /// One call of a function by some lanes of a warp.
 struct Frame<'a> {
@@ -86,12 +87,39 @@ impl<'a> Frame<'a> {
     fn pass(&self, from: &[Value], other: &mut Self, to: &[Value], mask: u64) -> Outcome {
         let shape = |code: &Code<'_>, &value: &Value| (code.slots[value].elements, code.slots[value].bits);
         if !from.iter().map(|value| shape(self.code, value)).eq(to.iter().map(|value| shape(other.code, value))) {
-            return Err("the call does not match the type of its callee".into());
+            return Err(MISMATCH.into());
         }
         from.iter().zip(to).for_each(|(&from, &to)| {
             other.values.assign(other.code.slots[to], mask, self.values.rows(self.code.slots[from]))
         });
         Ok(())
+    }
+
+    /// The bytes of a `byval` argument: its parts at their offsets, or else what it points to.
+    fn object(
+        &self,
+        program: &Program<'_>,
+        memory: &mut Memory,
+        values: &[Value],
+        parts: Option<&Vec<u32>>,
+        thread: usize,
+        size: usize,
+    ) -> Result<Vec<u8>, String> {
+        let lane = thread % self.values.width;
+        let Some(offsets) = parts else {
+            let space = self.code.body.ty(values[0]).space().ok_or(MISMATCH)?;
+            let (space, address) = program.locate(space, self.values.get(self.code.slots[values[0]], 0, lane));
+            return memory.read(space, thread, address, size).map(<[u8]>::to_vec);
+        };
+        let mut bytes = vec![0; size.min(Memory::STACK_BYTES as usize)];
+        for (&value, &offset) in values.iter().zip(offsets) {
+            bytes
+                .iter_mut()
+                .skip(offset as usize)
+                .zip(self.values.bytes(self.code.slots[value], lane))
+                .for_each(|(byte, part)| *byte = part);
+        }
+        Ok(bytes)
     }
 
     /// Points a `byval` parameter at a copy of its object on the thread's stack.
@@ -334,21 +362,23 @@ impl<'a> Block<'a> {
         let (mut frame, parameters) =
             (Frame::new(code, caller.values.width, mask), code.body.block_args(code.body.entry()));
         frame.caller = Some((op, lanes(mask).map(|lane| (lane, self.memory.stack_top(first_thread + lane))).collect()));
-        caller.pass(sw::call_arguments(caller.code.body, op), &mut frame, parameters, mask)?;
-        for (param, range) in with_values(&code.signature.params) {
-            let (Passing::ByVal { size, align }, Some(&parameter)) = (&param.passing, parameters.get(range.start))
-            else {
+        let (signature, mut arguments) =
+            (Signature::of_call(caller.code.body, op), sw::call_arguments(caller.code.body, op));
+        for (index, (param, range)) in with_values(&code.signature.params).enumerate() {
+            let (parameters, given) = (&parameters[range], signature.params.get(index).map(|given| &given.passing));
+            // NVPTX's lowering loads a `byval` object in the caller, and passes its parts.
+            let parts = match (&param.passing, given) {
+                (Passing::ByVal { .. }, Some(Passing::Parts { offsets, .. })) => Some(offsets),
+                _ => None,
+            };
+            let values = arguments.split_off(..parts.map_or(parameters.len(), Vec::len)).ok_or(MISMATCH)?;
+            let Passing::ByVal { size, align } = param.passing else {
+                caller.pass(values, &mut frame, parameters, mask)?;
                 continue;
             };
             for lane in lanes(mask) {
-                let pointer = frame.values.get(code.slots[parameter], 0, lane);
-                let (space, address) = code
-                    .body
-                    .ty(parameter)
-                    .space()
-                    .map_or((Space::Generic, pointer), |space| program.locate(space, pointer));
-                let bytes = self.memory.read(space, first_thread + lane, address, *size as usize)?.to_vec();
-                frame.copy_object(program, self.memory, parameter, first_thread + lane, &bytes, align.bytes())?;
+                let bytes = caller.object(program, self.memory, values, parts, first_thread + lane, size as usize)?;
+                frame.copy_object(program, self.memory, parameters[0], first_thread + lane, &bytes, align.bytes())?;
             }
         }
         warp.frames.push(frame);
