@@ -81,7 +81,7 @@ fn needs_copy(body: &Body, is_kernel: bool) -> Vec<bool> {
     let (mut roots, mut needs_copy) = (vec![None; body.value_count()], vec![false; body.value_count()]);
     body.block_args(body.entry()).iter().for_each(|arg| roots[arg.index()] = Some(*arg));
     for &op in Cfg::reverse_postorder(body, Body::ROOT).iter().flat_map(|&block| body.ops(block)) {
-        for operand in body.operands(op) {
+        for (index, operand) in body.operands(op).iter().enumerate() {
             let Some(root) = roots[operand.index()] else { continue };
             match body.view::<ptr::PtrAdd>(op) {
                 Some(add)
@@ -90,6 +90,7 @@ fn needs_copy(body: &Body, is_kernel: bool) -> Vec<bool> {
                 {
                     roots[body.result(op).index()] = roots[add.base.index()];
                 }
+                _ if is_kernel && index == 1 && matches!(body.opcode(op), sw::MemCopy | sw::MemMove) => {}
                 _ => needs_copy[root.index()] |= !body.view::<ptr::Load>(op).is_some_and(|load| load.access.is_plain()),
             }
         }

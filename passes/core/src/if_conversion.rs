@@ -13,7 +13,7 @@ use crate::{Function, Pass, control_flow};
 pub static IF_CONVERT: Pass = Pass::function("if-convert", "Replace branches around a few cheap ops by selects", run);
 
 /// The most ops and selects that take the place of a branch.
-const MAX_COST: usize = 7;
+const MAX_COST: usize = 8;
 
 type Args = SmallVec<[Value; 8]>;
 

@@ -13,6 +13,7 @@ pub mod legalize;
 pub mod loops;
 mod manager;
 pub mod memory;
+pub mod narrow_arguments;
 mod pass;
 mod pipeline_text;
 pub mod pipelines;
@@ -45,6 +46,8 @@ pub static PASSES: &[Pass] = &[
     loops::UNROLL,
     if_conversion::IF_CONVERT,
     sink::SINK,
+    narrow_arguments::NARROW_ARGUMENTS,
+    memory::ALIGN_SHARED,
     expand::EXPAND_TRANSFERS,
     expand::EXPAND_CONTROL,
     legalize::LEGALIZE_DECLARATIONS,

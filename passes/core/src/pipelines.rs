@@ -6,7 +6,8 @@ use crate::if_conversion::IF_CONVERT;
 use crate::inline::{INLINE, SYMBOL_DCE};
 use crate::legalize::{LEGALIZE, LEGALIZE_DECLARATIONS};
 use crate::loops::{HOIST, ROTATE, UNROLL};
-use crate::memory::{FORWARD_MEMORY, MARK_READ_ONLY, MERGE_ACCESSES, PROMOTE_ALLOCAS};
+use crate::memory::{ALIGN_SHARED, FORWARD_MEMORY, MARK_READ_ONLY, MERGE_ACCESSES, PROMOTE_ALLOCAS};
+use crate::narrow_arguments::NARROW_ARGUMENTS;
 use crate::simplify::CANONICALIZE;
 use crate::sink::SINK;
 use crate::{OptLevel, Pass};
@@ -22,7 +23,7 @@ pub fn optimize(level: OptLevel) -> Vec<Pass> {
 
 /// Inlines, and drops what is no longer needed.
 pub fn inline() -> Vec<Pass> {
-    vec![INLINE, SYMBOL_DCE]
+    vec![INLINE, SYMBOL_DCE, ALIGN_SHARED]
 }
 
 /// Finds address spaces, puts variables in registers and optimises.
@@ -35,6 +36,7 @@ pub fn simplify(level: OptLevel) -> Vec<Pass> {
             EXPAND_TRANSFERS,
             PROMOTE_ALLOCAS,
             ROTATE,
+            NARROW_ARGUMENTS,
             CANONICALIZE,
             IF_CONVERT,
             UNROLL,

@@ -13,7 +13,7 @@ use crate::{Error, ptx};
 /// The stack of a thread whose program can recurse or allocate at run time.
 const STACK_BYTES: usize = 64 << 10;
 /// The launches that are timed after the one whose results are kept.
-const TIMED_LAUNCHES: usize = 15;
+const TIMED_LAUNCHES: usize = 101;
 
 /// Names the step at which the driver failed.
 fn during(step: &'static str) -> impl Fn(DriverError) -> String {
@@ -100,9 +100,10 @@ pub(crate) fn run(text: &str, launch: &Launch, buffers: &mut [Buffer<'_>]) -> Re
     let results = copies.iter().map(|copy| stream.clone_dtoh(copy));
     let results = results.collect::<Result<Vec<_>, _>>().map_err(during("read a buffer"))?;
     let mut times = (0..TIMED_LAUNCHES).map(|_| timed_launch(&mut copies)).collect::<Result<Vec<_>, _>>()?;
+    // The host delays many launches by microseconds, so a low quantile is steadier than the median.
     times.sort_by(f32::total_cmp);
     for (buffer, result) in buffers.iter_mut().zip(results) {
         buffer.bytes.copy_from_slice(&result[..buffer.bytes.len()]);
     }
-    Ok(Stats { microseconds: Some(f64::from(times[TIMED_LAUNCHES / 2]) * 1e3), ..Stats::default() })
+    Ok(Stats { microseconds: Some(f64::from(times[TIMED_LAUNCHES / 10]) * 1e3), ..Stats::default() })
 }

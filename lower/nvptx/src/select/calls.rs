@@ -75,7 +75,11 @@ impl Selector<'_> {
                 let eight = self.immediate(Type::I32, 8);
                 rest = self.instruction(ptx::Shr, suffixes(Mode::None, bits_kind(class)), class, &[rest, eight]);
             }
-            stores.push((rest, offset, piece));
+            stores.push((
+                if matches!(piece, Kind::U8 | Kind::U16) { self.for_narrow_store(rest) } else { rest },
+                offset,
+                piece,
+            ));
         }
         stores
     }

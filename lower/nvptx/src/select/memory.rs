@@ -103,6 +103,9 @@ impl Selector<'_> {
         let (value, ty) = (self.body.operand(op, 0), self.ty(self.body.operand(op, 0)));
         let mut operands =
             if self.is_tuple(ty) { self.lanes(value) } else { Values::from_slice(&[self.operand(value)]) };
+        if matches!(ty, Type::I8 | Type::I16) {
+            operands[0] = self.for_narrow_store(operands[0]);
+        }
         let (memory, base) = self.access(op, self.body.operand(op, 1), ty, false)?;
         operands.insert(0, base);
         self.op(ptx::St, &operands, &[], memory.pack());

@@ -96,10 +96,40 @@ impl Selector<'_> {
         self.body.nth_result(op, lane)
     }
 
+    /// The register that holds an `i16`, and the `prmt` selector of its two bytes there.
+    fn bytes_of_half(&mut self, half: Value) -> (Value, i64) {
+        let register = self.operand(half);
+        let is_lowering = |&op: &Op| {
+            self.def_as(self.body.operand(op, 1), ptx::Immediate)
+                .is_some_and(|amount| self.body.raw_props(amount) == 16)
+        };
+        self.def_as(register, ptx::Shr)
+            .filter(is_lowering)
+            .map_or((register, 0x10), |op| (self.body.operand(op, 0), 0x32))
+    }
+
+    /// A register from which a store may take the low 8 or 16 bits.
+    ///
+    /// If a float instruction wrote the register, ptxas 13.0 converts its value to an integer for such a store.
+    pub(super) fn for_narrow_store(&mut self, register: Value) -> Value {
+        let is_integer = self.body.def_op(register).is_some_and(|op| match self.body.opcode(op) {
+            ptx::Immediate | ptx::Shr | ptx::Bfe | ptx::Prmt | ptx::Mad => true,
+            ptx::Ld => matches!(self.body.props::<ptx::Memory>(op).kind, Kind::U8 | Kind::S8 | Kind::U16 | Kind::S16),
+            _ => false,
+        });
+        let source = super::integers::int_kind(self.layout.bits(self.ty(register)), false);
+        if is_integer {
+            register
+        } else {
+            self.instruction(ptx::Cvt, Suffixes { source, ..suffixes(Mode::None, Kind::U16) }, Type::I16, &[register])
+        }
+    }
+
     fn pair(&mut self, low: Value, high: Value) -> Value {
         let ty = self.ty(low);
         if ty == Type::I16 {
-            let operands = [self.operand(low), self.operand(high), self.immediate(Type::I32, 0x5410)];
+            let [(low, low_bytes), (high, high_bytes)] = [low, high].map(|half| self.bytes_of_half(half));
+            let operands = [low, high, self.immediate(Type::I32, (high_bytes + 0x44) << 8 | low_bytes)];
             return self.instruction(ptx::Prmt, suffixes(Mode::None, Kind::B32), Type::I32, &operands);
         }
         let rounded = |half| {

@@ -10,8 +10,8 @@ use super::{repeat, when};
 use crate::legalize::chunk_type;
 use crate::{MemoryUse, Target};
 
-/// The most accesses that are written out in a row.
-const UNROLLED: u64 = 32;
+/// The most accesses that are written out in a row, beyond those for 64 bytes.
+const UNROLLED: u64 = 16;
 
 /// One side of a transfer.
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ pub fn expand(b: &mut Builder<'_>, op: Op, target: &dyn Target, layout: &DataLay
         step: [16, 8, 4, 2].into_iter().find(allows).unwrap_or(1),
     };
     match (b.body.const_bits(length), source) {
-        (Some(length), _) if length <= UNROLLED * transfer.step => {
+        (Some(length), _) if length <= (UNROLLED * transfer.step).max(64) => {
             transfer.in_a_row(b, 0, length, opcode == sw::MemMove)
         }
         (_, Some(source)) if opcode == sw::MemMove => {

@@ -3,7 +3,7 @@
 //! A load moves out of one loop, if every round runs it and the loop cannot write what it reads.
 
 use stepwell_dialects::memory::MemoryOp;
-use stepwell_dialects::ptr;
+use stepwell_dialects::{arith, ptr};
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
 use stepwell_ir::{Block, Body, Cfg, Op, Result, Traits, Value};
 
@@ -17,40 +17,54 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     // The place in the order of each value's definition. An op that leaves a loop counts as just before its header.
     let mut positions = SecondaryMap::<Value, u32>::with_capacity(function.body.value_count());
     let mut hoisted: Vec<Vec<Op>> = vec![Vec::new(); loops.iter().len()];
+    let (uses, mut is_hoisted) = (function.body.use_counts(), vec![false; function.body.op_count()]);
     // The loops around the block, outermost first, each with twice the place of its header.
     let mut around: Vec<(Loop, u32)> = Vec::new();
     for (position, &block) in (0..).step_by(2).zip(loops.order()) {
         while around.pop_if(|last| !loops.contains(&cfg, last.0, block)).is_some() {}
         around.extend(loops.headed_by(&cfg, block).map(|this| (this, position)));
         function.body.block_args(block).iter().for_each(|&arg| positions[arg] = position);
+        let mut has_passed_effect = false;
         let mut ops = std::mem::take(function.body.ops_mut(block));
-        let (body, mut has_passed_effect) = (&*function.body, false);
-        ops.retain(|&op| {
-            let (traits, last_operand) =
-                (body.traits(op), body.operands(op).iter().map(|&operand| positions[operand]).max().unwrap_or(0));
-            let runs_first = |&&(this, start): &&(Loop, u32)| {
-                last_operand < start && loops.header(this) == block && !has_passed_effect
-            };
-            let left = match MemoryOp::of(body, op)
-                .filter(|access| body.opcode(op) == ptr::Load && access.access.is_plain())
-            {
-                Some(access) => around.last().filter(runs_first).filter(|(this, _)| {
-                    let writes = &writes[this.index()];
-                    access.access.invariant
-                        || !writes.synchronises && !writes.may_touch(&pointers.place(function, &access), body)
-                }),
-                None if traits.is_speculatable() => {
-                    around.get(around.partition_point(|&(_, start)| start <= last_operand))
-                }
-                None if traits & (Traits::PURE | Traits::CONVERGENT) == Traits::PURE => {
-                    around.last().filter(runs_first)
-                }
-                None => None,
-            };
-            has_passed_effect |= traits.may_write() && !traits.contains(Traits::ARGUMENT_MEMORY);
-            body.results(op).for_each(|result| positions[result] = left.map_or(position, |(_, start)| start - 1));
-            left.inspect(|(this, _)| hoisted[this.index()].push(op)).is_none()
-        });
+        for &op in &ops {
+            let innermost = around.last().map_or(0, |&(_, start)| start);
+            let regrouped = regroup(
+                function.body,
+                op,
+                &uses,
+                |value| positions[value] < innermost,
+                |value| positions[value] == position,
+            );
+            for op in regrouped.into_iter().chain([op]) {
+                let body = &*function.body;
+                let (traits, last_operand) =
+                    (body.traits(op), body.operands(op).iter().map(|&operand| positions[operand]).max().unwrap_or(0));
+                let runs_first = |&&(this, start): &&(Loop, u32)| {
+                    last_operand < start && loops.header(this) == block && !has_passed_effect
+                };
+                let left = match MemoryOp::of(body, op)
+                    .filter(|access| body.opcode(op) == ptr::Load && access.access.is_plain())
+                {
+                    Some(access) => around.last().filter(runs_first).filter(|(this, _)| {
+                        let writes = &writes[this.index()];
+                        access.access.invariant
+                            || !writes.synchronises && !writes.may_touch(&pointers.place(function, &access), body)
+                    }),
+                    None if traits.is_speculatable() => {
+                        around.get(around.partition_point(|&(_, start)| start <= last_operand))
+                    }
+                    None if traits & (Traits::PURE | Traits::CONVERGENT) == Traits::PURE => {
+                        around.last().filter(runs_first)
+                    }
+                    None => None,
+                };
+                has_passed_effect |= traits.may_write() && !traits.contains(Traits::ARGUMENT_MEMORY);
+                body.results(op).for_each(|result| positions[result] = left.map_or(position, |(_, start)| start - 1));
+                left.inspect(|(this, _)| hoisted[this.index()].push(op));
+                is_hoisted[op.index()] = left.is_some();
+            }
+        }
+        ops.retain(|op| !is_hoisted[op.index()]);
         *function.body.ops_mut(block) = ops;
     }
     for (this, ops) in loops.iter().zip(hoisted).filter(|(_, ops)| !ops.is_empty()) {
@@ -62,6 +76,28 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
     *function.body.blocks_mut(Body::ROOT) = order;
     Ok(())
+}
+
+/// Turns `(varying + a) + b` into `varying + (a + b)` if `a` and `b` are invariant, and returns the inner add.
+fn regroup(
+    body: &mut Body,
+    op: Op,
+    uses: &[u32],
+    is_invariant: impl Fn(Value) -> bool,
+    is_local: impl Fn(Value) -> bool,
+) -> Option<Op> {
+    let split = |op: Op| {
+        let add = body.view::<arith::AddI>(op).filter(|add| is_invariant(add.lhs) != is_invariant(add.rhs))?;
+        Some(if is_invariant(add.lhs) { (add.rhs, add.lhs) } else { (add.lhs, add.rhs) })
+    };
+    let (partial, outer) = split(op).filter(|&(partial, _)| uses[partial.index()] == 1 && is_local(partial))?;
+    let inner = body.def_op(partial)?;
+    let (varying, first) = split(inner)?;
+    for (add, operands) in [(inner, [first, outer]), (op, [varying, partial])] {
+        body.set_operands(add, &operands);
+        body.set_opcode(add, arith::AddI, 0);
+    }
+    Some(inner)
 }
 
 fn writes_by_loop(function: &Function<'_>, cfg: &Cfg, loops: &Loops, pointers: &Pointers) -> Vec<Writes> {

@@ -8,7 +8,7 @@ use stepwell_dialects::cf;
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{Constants, Emit, PointerType, Space, func, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Builder, Cfg, Edge, Result, Rewrite};
+use stepwell_ir::{Block, Body, Builder, Cfg, Edge, Result, Rewrite, Value};
 
 use crate::Function;
 use crate::analysis::{Fact, Loop, Loops};
@@ -16,7 +16,7 @@ use crate::copy::copy_blocks;
 use crate::simplify::{Effort, clean_up, sweep};
 
 /// The most ops of a fully unrolled loop; more if that may put a private array in registers.
-const FULL: u64 = 400;
+const FULL: u64 = 500;
 const FULL_WITH_ARRAY: u64 = 3000;
 /// The most ops, and the most copies, of a partly unrolled loop.
 const PARTIAL: u64 = 100;
@@ -93,6 +93,9 @@ fn rounds(body: &Body, header: Block, entry: Edge, latch: Edge, branch: cf::Cond
         .zip(latch.args(body))
         .position(|(&arg, &next)| arg == test.lhs || next == test.lhs)?;
     let (arg, next) = (body.block_args(header)[index], latch.args(body)[index]);
+    if let Some(rounds) = shifting_rounds(body, next, arg, entry.args(body)[index], test, goes_on) {
+        return Some(rounds);
+    }
     let step = body.const_int(body.defined_by::<arith::AddI>(next).filter(|add| add.lhs == arg)?.rhs)?;
     let first = body.const_int(entry.args(body)[index])?.checked_add(if test.lhs == next { step } else { 0 })?;
     let bound = body.const_int(test.rhs)?;
@@ -112,6 +115,32 @@ fn rounds(body: &Body, header: Block, entry: Edge, latch: Edge, branch: cf::Cond
             && (value >= 0 || goes_on.is_signed() || goes_on == Ne)
     };
     ends.iter().all(stays_in_range).then_some(passed as u64 + 1)
+}
+
+/// The rounds of a counter that halves or doubles, found by running it.
+fn shifting_rounds(
+    body: &Body,
+    next: Value,
+    arg: Value,
+    first: Value,
+    test: arith::CmpI,
+    goes_on: IntPredicate,
+) -> Option<u64> {
+    let op = body.def_op(next).filter(|&op| {
+        matches!(body.opcode(op), arith::ShLI | arith::ShRUI | arith::ShRSI) && body.operand(op, 0) == arg
+    })?;
+    let (bits, bound) = (body.ty(arg).int_bits()?, Fact::exactly(body.const_int(test.rhs)?));
+    let amount = body.const_bits(body.operand(op, 1)).filter(|&amount| amount < bits.into())? as u32;
+    let mut counter = Fact::exactly(body.const_int(first).filter(|&first| first >= 0)?);
+    (1..=bits.into()).find(|_| {
+        let stepped = match body.opcode(op) {
+            arith::ShLI => counter.shifted_left(amount, bits, false),
+            _ => counter.shifted_right(amount),
+        };
+        let tested = if test.lhs == next { stepped } else { counter };
+        counter = stepped;
+        tested.compare(goes_on, bound, bits) == Some(false)
+    })
 }
 
 fn unroll(body: &mut Body, blocks: &[Block], entry: Block, Plan { latch, copies, is_full }: Plan) {

@@ -3,7 +3,7 @@
 use stepwell_dialects::arith::*;
 use stepwell_dialects::math::{AbsF, CopySign, Fma};
 use stepwell_dialects::{Constants, Emit};
-use stepwell_ir::{Props, Type, Value};
+use stepwell_ir::{Opcode, Props, Type, Value};
 
 use crate::simplify::{self, Simplifier, rules};
 
@@ -26,6 +26,14 @@ fn reciprocal(s: &Simplifier<'_>, divisor: Value, props: u64) -> Option<f64> {
     let largest_exponent = (1 << (kind.bits() - kind.fraction_bits() - 2)) - 2;
     let is_normal = (2f64.powi(-largest_exponent)..=2f64.powi(largest_exponent)).contains(&constant.abs());
     (is_normal && (constant.to_bits() << 12 == 0 || allows(props, Fast::ARCP))).then(|| 1.0 / constant)
+}
+
+/// Whether a constant bounds a select as it would a minimum or a maximum, which prefers the other zero to `zero`.
+fn is_bound(s: &Simplifier<'_>, constant: Value, zero: f64, opcode: Opcode) -> bool {
+    let ty = s.body.ty(constant);
+    s.body.const_float(constant).is_some_and(|bound| !bound.is_nan())
+        && !is(s, constant, zero)
+        && s.target.is_none_or(|target| target.is_legal(opcode, ty, ty))
 }
 
 fn fast_only(props: u64) -> u64 {
@@ -63,6 +71,8 @@ rules! {
     copy_positive_sign: CopySign(x, c) if s.body.const_float(c).is_some_and(f64::is_sign_positive) => AbsF(x);
     min_of_self: MinimumF(x, x) => x;
     max_of_self: MaximumF(x, x) => x;
+        select_max: Select(CmpF[f](x, c @ Constant()), x, c) if predicate(f) == FloatPredicate::Ogt && is_bound(s, c, -0.0, MaxNumF) => MaxNumF(x, c);
+    select_min: Select(CmpF[f](x, c @ Constant()), x, c) if predicate(f) == FloatPredicate::Olt && is_bound(s, c, 0.0, MinNumF) => MinNumF(x, c);
     narrow_what_was_widened: TruncF(ExtF(x)) if s.body.ty(x) == ty => x;
     signed_conversion: UIToFP(ExtUI(x)) if s.body.ty(x) == Type::I32 => UIToFP(x);
     convert_narrower: SIToFP(ExtSI(x)) if s.body.ty(x) == Type::I32 => SIToFP(x);

@@ -1,7 +1,8 @@
 //! Taking apart a vector that was just built, and building one that was just taken apart.
 
+use smallvec::SmallVec;
 use stepwell_dialects::{Constants, Emit, arith, low_mask, sw, vector};
-use stepwell_ir::{AttrData, Build, Op, Rewrite, Value};
+use stepwell_ir::{AttrData, Build, Op, Rewrite, Traits, Value};
 
 use super::Simplifier;
 
@@ -21,7 +22,9 @@ pub fn simplify(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
         (sw::InsertLane, &[vector, value, index]) => {
             in_range(vector, index).map(|lane| s.insert(vector, lane as u32, value))
         }
-        (vector::FromElements, elements) => source_of(s, elements).filter(|&source| s.body.ty(source) == ty),
+        (vector::FromElements, elements) => {
+            source_of(s, elements).filter(|&source| s.body.ty(source) == ty).or_else(|| packed(s, op))
+        }
         (sw::Repack | arith::Bitcast, &[value]) => repacked(s, op, value),
         (arith::Select, &[condition, if_true, if_false]) => match s.body.const_bits(condition) {
             Some(holds) => Some(if holds == 0 { if_false } else { if_true }),
@@ -69,6 +72,27 @@ fn source_of(s: &Simplifier<'_>, elements: &[Value]) -> Option<Value> {
         extract(value).is_some_and(|read| (read.vector, read.position.lane.0) == (source, lane))
     };
     (0..).zip(elements).all(is_in_place).then_some(source)
+}
+
+/// A pair of like ops as one packed op, if each pair of their operands is a pair already or is constant.
+fn packed(s: &mut Simplifier<'_>, op: Op) -> Option<Value> {
+    let (ty, &[low, high]) = (s.body.ty(s.body.result(op)), s.body.operands(op)) else { return None };
+    let (low, high) = (s.body.def_op(low)?, s.body.def_op(high)?);
+    let (opcode, props) = (s.body.opcode(low), s.body.raw_props(low));
+    let is_alike = (opcode, props) == (s.body.opcode(high), s.body.raw_props(high))
+        && s.body.traits(low).contains(Traits::ELEMENTWISE);
+    if !is_alike || ty.element().scalar_bits() != Some(16) || !s.target?.is_legal(opcode, ty, ty) {
+        return None;
+    }
+    let pairs: SmallVec<[[Value; 2]; 3]> =
+        s.body.operands(low).iter().zip(s.body.operands(high)).map(|(&low, &high)| [low, high]).collect();
+    let is_free = |pair: &[Value; 2]| {
+        source_of(s, pair).is_some_and(|source| s.body.ty(source) == ty)
+            || pair.iter().all(|&half| s.body.const_bits(half).is_some())
+    };
+    let operands: SmallVec<[Value; 3]> =
+        pairs.iter().all(is_free).then(|| pairs.iter().map(|pair| s.vector(pair)).collect())?;
+    Some(s.emit(opcode, &operands, ty, props))
 }
 
 fn repacked(s: &mut Simplifier<'_>, op: Op, value: Value) -> Option<Value> {
