@@ -81,6 +81,8 @@ fn event(body: &Body, op: Op) -> Option<Event> {
                 span(body, operands[row.sources()[0].words()..][..row.sources()[1].words()].iter().copied());
         }
         Format::Sopk if row.name.starts_with("s_setreg") => {}
+        // The callee may have written any vector register just before its return.
+        Format::Pseudo if body.opcode(op) == isa::call => event.age = 1,
         format if format.is_salu() && body.results(op).next().is_some_and(|result| body.reg(result) == Reg::M0) => {
             event.scalars = Reg::M0.0..Reg::M0.0 + 1
         }
@@ -146,18 +148,20 @@ impl Checker<'_> {
         let writes =
             |range: &Range<u16>| !range.is_empty() && body.results(op).any(|word| range.contains(&body.reg(word).0));
         let is_valu = row.format.is_valu();
+        let is_dpp = is_valu && row.format != Format::Mfma && body.props::<Alu>(op).extension == Extension::Dpp;
         match producer.format {
-            // The other side cannot know what ran here. A callee starts with a wait.
-            _ if matches!(opcode, isa::call | isa::ret) => {
-                event.lasts.saturating_sub(1 + u32::from(opcode == isa::call))
-            }
+            Format::Pseudo => 2 * u32::from(is_dpp || row.format == Format::Mfma),
+            // The other side cannot know what ran here. A callee starts with a wait, and a caller expects a plain write.
+            _ if matches!(opcode, isa::call | isa::ret) => event
+                .lasts
+                .saturating_sub(1 + u32::from(opcode == isa::call || producer.format.is_valu() && event.lasts == 2)),
             Format::Mfma => after_matrix(body, event, op),
             format if format.is_vmem() => 2 * u32::from(is_valu && writes(&event.reading)),
             Format::Sopk if event.scalars.is_empty() => 2 * u32::from(row.name.contains("etreg")),
             format if format.is_salu() => u32::from(row.sources().contains(&Kind::M0) || opcode == isa::s_sendmsg),
             _ => {
                 let is_lane_op = matches!(opcode, isa::v_readlane_b32 | isa::v_writelane_b32);
-                let is_dpp = is_valu && row.format != Format::Mfma && body.props::<Alu>(op).extension == Extension::Dpp;
+
                 let by_scalar = match row.format {
                     _ if event.scalars.contains(&Reg::EXEC.0) => 5,
                     _ if !reads(&event.scalars) => 0,

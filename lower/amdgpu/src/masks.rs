@@ -332,6 +332,7 @@ impl Masker<'_> {
             !(row.has(Flags::EFFECT | Flags::BRANCH | Flags::END)
                 || needs_lanes
                 || writes_special
+                || row.format.is_vmem()
                 || matches!(row.format, Format::Smem | Format::Mfma))
         };
         let leaves = self

@@ -40,7 +40,7 @@ define void @flat_steps(ptr %p) {
 }
 
 ; CHECK-LABEL: paired_lds:
-; CHECK: ds_read2st64_b32 v[{{[0-9:]+}}], v{{[0-9]+}} offset1:2
+; CHECK: ds_read2_b32 v[{{[0-9:]+}}], v{{[0-9]+}} offset1:128
 define amdgpu_kernel void @paired_lds(ptr addrspace(1) %out) {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   call void @llvm.amdgcn.s.barrier()

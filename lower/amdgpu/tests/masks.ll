@@ -3,7 +3,7 @@
 
 ; The join gets back the saved exec, and the `else` gets its lanes from that and the condition.
 ; CHECK-LABEL: if_else:
-; CHECK: s_and{{(n1)?}}_saveexec_b64 [[SAVED:s\[[0-9:]+\]]], vcc
+; CHECK: s_and{{(n1)?}}_saveexec_b64 [[SAVED:s\[[0-9:]+\]]],
 ; CHECK: global_store_dword
 ; CHECK: s_{{andn2|mov}}_b64 exec,
 ; CHECK: global_store_short

@@ -83,7 +83,20 @@ fn ends_attributes(word: &str) -> bool {
 /// Whether a back end reads the string attribute with this key.
 fn is_kept(key: &str) -> bool {
     // Front ends set `amdgpu-no-*` wrongly, so the back end works out for itself what a function needs.
-    key.starts_with("amdgpu-") && !key.starts_with("amdgpu-no-")
+    // It reads only those that leave hidden arguments out of the metadata.
+    let is_hidden_argument = |name| {
+        matches!(
+            name,
+            "implicitarg-ptr"
+                | "hostcall-ptr"
+                | "multigrid-sync-arg"
+                | "heap-ptr"
+                | "default-queue"
+                | "completion-action"
+                | "queue-ptr"
+        )
+    };
+    key.starts_with("amdgpu-") && key.strip_prefix("amdgpu-no-").is_none_or(is_hidden_argument)
         || key.starts_with("nvvm.")
         || key.starts_with("denormal-fp-math")
         || key == "uniform-work-group-size"
