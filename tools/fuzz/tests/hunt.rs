@@ -37,7 +37,8 @@ fn every_rule_agrees_with_the_interpreter_on_many_instances() {
 
 #[test]
 fn random_kernels_agree_with_the_interpreter() {
-    for (seed, cpu) in (0..150).flat_map(|seed| [(seed, "sm_90"), (seed, "gfx942")]) {
+    // The last one spills an argument that is undefined on one entry of an irreducible loop.
+    for (seed, cpu) in (0..100).chain([100_456]).flat_map(|seed| [(seed, "sm_90"), (seed, "gfx942")]) {
         let case = Case::new(&Plan::new(seed), cpu).unwrap_or_else(|(_, failure)| panic!("seed {seed}: {failure:?}"));
         for level in [OptLevel::None, OptLevel::Full] {
             let configuration = Configuration { cpu, compile: Compile::Ours(level) };

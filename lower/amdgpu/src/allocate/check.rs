@@ -31,11 +31,17 @@ struct Checker<'a> {
     before: &'a Body,
     after: &'a Body,
     bank: Bank,
+    /// Every place that the allocator spills to.
+    slots: Vec<Place>,
 }
 
 /// Fails if `after` does not compute what `before` does, with the words of `bank` in registers.
 pub(super) fn check(before: &Body, after: &Body, bank: Bank) -> Result<()> {
-    let checker = Checker { before, after, bank };
+    let (mut checker, mut written) = (Checker { before, after, bank, slots: Vec::new() }, State::new());
+    let added =
+        after.code_blocks().iter().flat_map(|&block| after.ops(block)).filter(|op| op.index() >= before.op_count());
+    added.for_each(|&op| checker.copy(op, &mut written));
+    checker.slots = written.into_keys().filter(|place| !matches!(place, Place::Register(_))).collect();
     let mut entries: Vec<Option<State>> = vec![None; after.block_count()];
     let (first, mut pending) = (after.code_blocks()[0], std::collections::BTreeSet::from([0]));
     let positions: BTreeMap<usize, usize> =
@@ -114,7 +120,9 @@ impl Checker<'_> {
             // An undefined argument is wherever the block expects it.
             let expected =
                 passed.iter().filter(|(arg, _)| self.is_undefined(**arg)).map(|(_, param)| self.after.reg(**param));
-            expected.filter(|reg| reg.is_physical()).for_each(|reg| _ = state.entry(Place::Register(reg)).or_default());
+            let places = expected
+                .flat_map(|reg| if reg.is_physical() { vec![Place::Register(reg)] } else { self.slots.clone() });
+            places.for_each(|place| _ = state.entry(place).or_default());
             for names in state.values_mut() {
                 let new: Vec<Name> = passed
                     .iter()
