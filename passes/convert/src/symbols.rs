@@ -45,7 +45,8 @@ fn run(module: &mut Module, _: &Env<'_>) -> Result<()> {
         add(&mut flat, &mut types, symbol, body).map_err(|error| error.or_at(loc))?;
     }
     *module = flat;
-    Ok(())
+    // Only now can the heads of `llvm.func` be held against their blocks, calls and returns.
+    stepwell_ir::verify(module)
 }
 
 fn add(flat: &mut Module, types: &mut Types<'_>, mut symbol: Symbol, mut body: Body) -> Result<()> {

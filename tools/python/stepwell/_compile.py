@@ -10,6 +10,10 @@ from stepwell import _native
 class CompileError(Exception):
     """Why an input was refused. It prints as `FILE:LINE:COL: error: ...`, with the source line."""
 
+    file: str | None
+    line: int | None
+    column: int | None
+
     def __init__(self, diagnostic: str, message: str, place: tuple[str, int, int] | None) -> None:
         super().__init__(diagnostic, message, place)
         self.diagnostic = diagnostic

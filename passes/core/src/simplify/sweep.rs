@@ -111,6 +111,10 @@ fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut Visit<'_>) -> Resul
             s.table.set_dominates(left, false);
         }
         path.push(this);
+        // An op that no dialect defines passes arguments in a way that we cannot see.
+        let arg_count = s.body.block_args(this).len();
+        let is_natural =
+            is_natural && walked_here.iter().chain(&pending).all(|edge| edge.args(s.body).len() == arg_count);
         if s.effort != Effort::Merge && is_natural {
             s.facts.record_arguments(s.body, this, &walked_here, &pending);
         }
