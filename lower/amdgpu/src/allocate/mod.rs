@@ -199,11 +199,14 @@ impl Allocator<'_> {
         self.enter_block();
         let ops = std::mem::take(self.body.ops_mut(block));
         self.out = Vec::with_capacity(ops.len());
-        for op in ops {
+        for (index, &op) in ops.iter().enumerate() {
             self.now += 1;
             if self.survey.concerned.pop_if(|number| *number == self.now).is_some() {
                 self.maker.loc = self.body.loc(op);
                 self.mark_deaths();
+                if self.bank == Bank::Vector && self.count >= self.spare {
+                    self.reload_ahead(&ops[index..]);
+                }
                 self.op(op)?;
             }
             self.out.push(op);

@@ -13,6 +13,9 @@ use crate::machine::{CLOBBERS, Group, Groups, Machine, Pin, Words, tuple_align};
 /// How long after a wide store or a matrix instruction its sources should not be written.
 const DELAY: u32 = 3;
 
+/// How many spilled words share one wait.
+const RELOADS: usize = 8;
+
 impl Allocator<'_> {
     /// The registers that an op changes, apart from results that may go anywhere.
     fn clobbers(&self, op: Op, results: &Groups) -> RegSet {
@@ -92,6 +95,30 @@ impl Allocator<'_> {
             self.delayed = (read, self.now + DELAY + u32::from(row.passes));
         }
         Ok(())
+    }
+
+    /// If the first of `ops` must wait for a spilled word, reloads those of the next ones with it.
+    pub(super) fn reload_ahead(&mut self, ops: &[Op]) {
+        let is_spilled = |&word: &Value| {
+            self.is_mine(word)
+                && self.word(word).born < self.now
+                && self.word(word).tuple_len < 2
+                && matches!(self.place_of(word), Place::Slot(_))
+        };
+        if !self.body.own_operands(ops[0]).iter().any(is_spilled) {
+            return;
+        }
+        let ops = ops.iter().take(4 * RELOADS).take_while(|&&op| self.body.opcode(op) != isa::call);
+        let needed: Vec<Value> = ops.flat_map(|&op| self.body.own_operands(op)).copied().collect();
+        let spilled: Words = needed.iter().copied().filter(is_spilled).take(RELOADS).collect();
+        self.locked = RegSet::EMPTY;
+        self.make_room(spilled.len(), self.usable, &needed);
+        for word in spilled {
+            if let (None, Some(number)) = (self.reg_of(word), self.first_fit(self.free, RegSet::EMPTY, 1, 1)) {
+                self.relocate(word, number);
+            }
+        }
+        self.emit_moves();
     }
 
     /// Moves the words that outlive the op out of the registers that it changes.

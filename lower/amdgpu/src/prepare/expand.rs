@@ -6,7 +6,7 @@
 
 use stepwell_dialects::arith::{self, Accuracy, Fast, FloatPredicate, IntPredicate};
 use stepwell_dialects::{Constants, Emit, math, rocdl, sw};
-use stepwell_ir::{Build, Builder, Opcode, Result, Rewrite, Type, Value, rewrite};
+use stepwell_ir::{Body, Build, Builder, Opcode, Result, Rewrite, Type, Value, rewrite};
 use stepwell_passes::Function;
 
 use crate::ranges::Ranges;
@@ -37,6 +37,8 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     if !has_work {
         return Ok(());
     }
+    // The 64-bit divisions that are at hand in the block that the last one ended in.
+    let (mut divisions, mut last_block) = (rustc_hash::FxHashMap::default(), function.body.blocks(Body::ROOT)[0]);
     rewrite(function.body, |builder, op| {
         let (opcode, operands) = (builder.body.opcode(op), builder.body.operands(op));
         let (Some(&first), Some(&last), Some(result)) =
@@ -51,12 +53,18 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
                 let is_remainder = matches!(opcode, arith::RemSI | arith::RemUI);
                 if from == Type::I32 || narrow.contains(&op) {
                     let [a, b] = [first, last].map(|value| builder.resize(value, Type::I32, false));
-                    let result = divide_32(builder, a, b, is_signed, is_remainder);
+                    let quotient = divide_32(builder, a, b, is_signed);
+                    let result = if is_remainder { remainder(builder, a, b, quotient) } else { quotient };
                     builder.resize(result, to, is_signed)
-                } else if is_signed {
-                    divide_signed_64(builder, first, last, is_remainder)
                 } else {
-                    divide_64(builder, first, last, is_remainder)
+                    if builder.block != last_block {
+                        divisions.clear();
+                    }
+                    let both = *divisions
+                        .entry((first, last, is_signed))
+                        .or_insert_with(|| divide_long(builder, first, last, is_signed));
+                    last_block = builder.block;
+                    both[usize::from(is_remainder)]
                 }
             }
             (arith::DivF, Type::F32, _) => divide_f32(builder, first, last, builder.body.props(op)),
@@ -106,28 +114,44 @@ fn reciprocal(builder: &mut Builder<'_>, divisor: Value, steps: u32, target: f64
 }
 
 /// The reciprocal is 2^-36 too large, which lifts an exact quotient over its integer and no other over the next.
-fn divide_32(builder: &mut Builder<'_>, a: Value, b: Value, is_signed: bool, is_remainder: bool) -> Value {
+fn divide_32(builder: &mut Builder<'_>, a: Value, b: Value, is_signed: bool) -> Value {
     let (widen, narrow) = if is_signed { (arith::SIToFP, arith::FPToSI) } else { (arith::UIToFP, arith::FPToUI) };
     let divisor = builder.convert(widen, b, Type::F64);
     let inverse = reciprocal(builder, divisor, 1, 1.0 + 2f64.powi(-36));
     let numerator = builder.convert(widen, a, Type::F64);
     let quotient = builder.mul_f(numerator, inverse);
-    let quotient = builder.convert(narrow, quotient, Type::I32);
-    if !is_remainder {
-        return quotient;
-    }
+    builder.convert(narrow, quotient, Type::I32)
+}
+
+fn remainder(builder: &mut Builder<'_>, a: Value, b: Value, quotient: Value) -> Value {
     let product = builder.mul(quotient, b);
     builder.sub(a, product)
 }
 
+/// The quotient and the remainder. Most 64-bit indices are small, so only large operands take the long way.
+fn divide_long(builder: &mut Builder<'_>, a: Value, b: Value, is_signed: bool) -> [Value; 2] {
+    let ([a_low, a_high], [b_low, b_high]) = (halves(builder, a), halves(builder, b));
+    let quotient = divide_32(builder, a_low, b_low, false);
+    let short = [quotient, remainder(builder, a_low, b_low, quotient)].map(|low| builder.resize(low, Type::I64, false));
+    let high = builder.or(a_high, b_high);
+    let is_large = builder.compare_int(IntPredicate::Ne, high, 0);
+    let [large, after] = [&[][..], &[Type::I64; 2]].map(|types| builder.body.add_block(Body::ROOT, types));
+    builder.branch_if(is_large, (large, &[]), (after, &short));
+    builder.block = large;
+    let long = if is_signed { divide_signed_64(builder, a, b) } else { divide_64(builder, a, b) };
+    builder.jump(after, &long);
+    builder.block = after;
+    [0, 1].map(|index| builder.body.block_args(after)[index])
+}
+
 /// The reciprocal is 2^-49 too small, more than all roundings together. The first estimate is then at most 2^16 + 1
 /// short, and the second at most one.
-fn divide_64(builder: &mut Builder<'_>, a: Value, b: Value, is_remainder: bool) -> Value {
+fn divide_64(builder: &mut Builder<'_>, a: Value, b: Value) -> [Value; 2] {
     let divisor = long_to_f64(builder, b, arith::UIToFP);
     let inverse = reciprocal(builder, divisor, 2, 1.0 - 2f64.powi(-49));
-    let mut remainder = a;
+    let mut left = a;
     let [coarse, fine] = [true, false].map(|is_wide| {
-        let numerator = long_to_f64(builder, remainder, arith::UIToFP);
+        let numerator = long_to_f64(builder, left, arith::UIToFP);
         let estimate = builder.mul_f(numerator, inverse);
         let quotient = if is_wide {
             f64_to_long(builder, estimate, arith::FPToUI)
@@ -135,19 +159,15 @@ fn divide_64(builder: &mut Builder<'_>, a: Value, b: Value, is_remainder: bool) 
             let low = builder.convert(arith::FPToUI, estimate, Type::I32);
             builder.resize(low, Type::I64, false)
         };
-        let product = builder.mul(quotient, b);
-        remainder = builder.sub(remainder, product);
+        left = remainder(builder, left, b, quotient);
         quotient
     });
-    let is_short = builder.compare(IntPredicate::Uge, remainder, b);
-    if is_remainder {
-        let reduced = builder.sub(remainder, b);
-        return builder.select(is_short, reduced, remainder);
-    }
+    let is_short = builder.compare(IntPredicate::Uge, left, b);
+    let reduced = builder.sub(left, b);
     let [fine, last] = [fine, is_short].map(|value| builder.resize(value, Type::I32, false));
     let rest = builder.add(fine, last);
     let rest = builder.resize(rest, Type::I64, false);
-    builder.add(coarse, rest)
+    [builder.add(coarse, rest), builder.select(is_short, reduced, left)]
 }
 
 /// `value`, negated if `sign` is all ones.
@@ -156,14 +176,13 @@ fn with_sign(builder: &mut Builder<'_>, value: Value, sign: Value) -> Value {
     builder.sub(flipped, sign)
 }
 
-fn divide_signed_64(builder: &mut Builder<'_>, a: Value, b: Value, is_remainder: bool) -> Value {
+fn divide_signed_64(builder: &mut Builder<'_>, a: Value, b: Value) -> [Value; 2] {
     let [(a, a_sign), (b, b_sign)] = [a, b].map(|value| {
         let sign = builder.apply_int(arith::ShRSI, value, 63);
         (with_sign(builder, value, sign), sign)
     });
-    let magnitude = divide_64(builder, a, b, is_remainder);
-    let sign = if is_remainder { a_sign } else { builder.xor(a_sign, b_sign) };
-    with_sign(builder, magnitude, sign)
+    let ([quotient, remainder], sign) = (divide_64(builder, a, b), builder.xor(a_sign, b_sign));
+    [with_sign(builder, quotient, sign), with_sign(builder, remainder, a_sign)]
 }
 
 fn halves(builder: &mut Builder<'_>, value: Value) -> [Value; 2] {

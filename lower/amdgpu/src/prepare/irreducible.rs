@@ -1,5 +1,6 @@
-//! Makes cycles with several entries into loops. Every edge to an entry goes to a new header instead, and passes it
-//! the number of the entry to go on to. No code is copied, and every value still dominates its uses.
+//! Makes cycles with several entries into loops. Edges to an entry go to a new header instead, and pass it the number
+//! of the entry to go on to; only forward edges within the cycle stay. No code is copied, and every value still
+//! dominates its uses.
 
 use stepwell_dialects::Emit;
 use stepwell_dialects::arith::IntPredicate;
@@ -42,10 +43,10 @@ pub(super) fn add_dispatch_headers(body: &mut Body) {
         members.retain(|&member| sources(member).any(|from| cycle_of[cfg.number(from)] != number));
         cycles.push(members);
     }
-    cycles.iter().for_each(|entries| dispatch(body, &cfg, entries));
+    cycles.iter().for_each(|entries| dispatch(body, &cfg, &cycle_of, entries));
 }
 
-fn dispatch(body: &mut Body, cfg: &Cfg, entries: &[Block]) {
+fn dispatch(body: &mut Body, cfg: &Cfg, cycle_of: &[usize], entries: &[Block]) {
     // Entries share the header's arguments where their types allow, since only one entry's are ever meant.
     let mut types = vec![Type::I32];
     let slots_of = |entry: &Block| {
@@ -64,7 +65,8 @@ fn dispatch(body: &mut Body, cfg: &Cfg, entries: &[Block]) {
     let mut test = header;
     for (number, (&entry, slots)) in entries.iter().zip(&slots).enumerate() {
         let selector = entry_constant(body, |builder| builder.int(Type::I32, number as i64));
-        for edge in cfg.predecessors(entry) {
+        let stays = |from: usize| from < cfg.number(entry) && cycle_of[from] == cycle_of[cfg.number(entry)];
+        for edge in cfg.predecessors(entry).iter().filter(|edge| !stays(cfg.number(edge.from))) {
             body.edit_successors(body.terminator(edge.from), |_, index, block, args| {
                 if index == edge.index as usize {
                     let own = std::mem::replace(args, unspecified[..].into());

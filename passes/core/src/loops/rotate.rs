@@ -2,9 +2,9 @@
 //!
 //! The header's values become arguments of its two successors, as each will have the header and its copy before it.
 
-use stepwell_dialects::{Emit, cf};
+use stepwell_dialects::{Emit, arith, cf};
 use stepwell_ir::entity::SecondaryMap;
-use stepwell_ir::{Block, Body, Builder, Cfg, Dominators, Result, Traits, Value};
+use stepwell_ir::{Block, Body, Build, Builder, Cfg, Dominators, Result, Traits, Value};
 
 use crate::analysis::Loops;
 use crate::copy::copy_blocks;
@@ -34,12 +34,16 @@ fn candidates(body: &Body, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let body = &mut *function.body;
-    let Some((cfg, _, loops)) = super::analyse(body) else { return Ok(()) };
+    let Some((cfg, dominators, loops)) = super::analyse(body) else { return Ok(()) };
     let headers = candidates(body, &cfg, &loops);
     if headers.is_empty() {
         return Ok(());
     }
     headers.iter().for_each(|&header| split_edges(body, header));
+    for &header in &headers {
+        let latches = cfg.predecessors(header).iter().filter(|edge| dominators.dominates(&cfg, header, edge.from));
+        latches.for_each(|latch| step_in_latch(body, header, latch.from));
+    }
     let cfg = Cfg::new(body, Body::ROOT);
     let dominators = Dominators::new(&cfg);
     let mut homes = SecondaryMap::<Value, Option<Block>>::new();
@@ -90,6 +94,20 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     dead_code::remove(body);
     control_flow::simplify(body);
     Ok(())
+}
+
+/// Repeats in the latch each step of a counter that the header takes, or the loop would carry both of its values.
+fn step_in_latch(body: &mut Body, header: Block, latch: Block) {
+    let jump = body.terminator(latch);
+    for position in 0..body.operands(jump).len() {
+        let step = body.def_op(body.operand(jump, position)).filter(|&op| body.opcode(op) == arith::AddI);
+        let Some(step) = step.filter(|step| body.ops(header).contains(step)) else { continue };
+        let (operands, ty, props) = (body.operands(step).to_vec(), body.ty(body.result(step)), body.raw_props(step));
+        body.ops_mut(latch).pop();
+        let copy = Builder { loc: body.loc(step), body, block: latch }.op(arith::AddI, &operands, &[ty], props);
+        body.ops_mut(latch).push(jump);
+        body.operands_mut(jump)[position] = body.result(copy);
+    }
 }
 
 fn defined_in(body: &Body, block: Block) -> Vec<Value> {
