@@ -1,8 +1,8 @@
-//! How many lane-instructions each simulator runs in a second, counting only active lanes.
+//! How many lane-instructions each simulator runs in a second of CPU time, counting only active lanes.
 
 use std::error::Error;
-use std::time::Instant;
 
+use cpu_time::ProcessTime;
 use stepwell::ir::Source;
 use stepwell::{Compiler, FileType, Settings};
 use stepwell_sim::{Arg, Buffer, Device, Launch};
@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let args = vec![Arg::Buffer { index: 0, offset: 0 }, Arg::Bytes(ROUNDS.to_le_bytes().into())];
         let (launch, mut data, mut best) = (Launch::new("mix", [1, 1, 1], [256, 1, 1], args), [0; 4 * 1280], 0f64);
         for _ in 0..REPEATS {
-            let start = Instant::now();
+            let start = ProcessTime::now();
             let stats =
                 stepwell_sim::run(&code, Device::Simulator, &launch, &mut [Buffer { name: "data", bytes: &mut data }])?;
             best = best.max(stats.lane_instructions as f64 / start.elapsed().as_secs_f64());

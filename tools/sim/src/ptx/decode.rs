@@ -110,7 +110,7 @@ impl Type {
     /// Applies a function of extended elements to each half of a pair, or to the one element.
     #[inline]
     pub fn each<const N: usize>(self, values: [u64; N], function: impl Fn([u64; N]) -> u64) -> u64 {
-        let half = |shift: u32| low(function(values.map(|value| self.extend(value >> shift))), self.bits) << shift;
+        let half = |shift: u32| low(function(mapped(&values, |value| self.extend(value >> shift))), self.bits) << shift;
         if self.is_pair { half(0) | half(self.bits) } else { function(values) }
     }
 
@@ -203,6 +203,17 @@ pub struct Decoder<'a> {
     pub in_kernel: bool,
 }
 
+/// `array::map` for the loops over lanes, where the standard one is left as a call and halves the speed.
+#[inline(always)]
+pub fn mapped<T, U: Copy + Default, const N: usize>(items: &[T; N], function: impl Fn(&T) -> U) -> [U; N] {
+    let mut results = [U::default(); N];
+    #[allow(clippy::needless_range_loop)]
+    for index in 0..N {
+        results[index] = function(&items[index]);
+    }
+    results
+}
+
 /// An instruction that neither branches nor waits.
 pub fn effect(run: impl Fn(&mut Lanes<'_>) -> Result<(), Fault> + 'static) -> Decoded {
     Ok(Action::Effect(Box::new(run)))
@@ -217,7 +228,7 @@ pub fn compute<const N: usize, const M: usize>(
     effect(move |lanes| {
         let rows = sources.each_ref().map(|source| lanes.read(source));
         for lane in lanes.active() {
-            for (row, value) in results.into_iter().zip(function(rows.each_ref().map(|row| row[lane]))) {
+            for (&row, value) in results.iter().zip(function(mapped(&rows, |row| row[lane]))) {
                 lanes.registers[row][lane] = value;
             }
         }

@@ -2,7 +2,7 @@
 
 use stepwell_device::{Format, Rounding, low};
 
-use super::decode::{Decoded, Decoder, Type};
+use super::decode::{Decoded, Decoder, Type, mapped};
 
 /// The modifiers that change an instruction's operands and result.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ fn arithmetic<const N: usize>(
     let finish = Finish::take(decoder);
     decoder.map([ty; N], move |operands| {
         ty.each(operands, |elements| {
-            finish.output(format, function(elements.map(|bits| format.value(finish.input(format, bits)))))
+            finish.output(format, function(mapped(&elements, |&bits| format.value(finish.input(format, bits)))))
         })
     })
 }

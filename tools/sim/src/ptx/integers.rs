@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use stepwell_device::{Format, low, nvidia, signed};
 
-use super::decode::{Decoded, Decoder, Operand, Type, compute, effect};
+use super::decode::{Decoded, Decoder, Operand, Type, compute, effect, mapped};
 use super::warp::{CARRY, Place, SINK, Source};
 
 const U32: Type = Type::U32;
@@ -43,7 +43,7 @@ fn with_carry<const N: usize>(
     effect(move |lanes| {
         let (rows, carries) = (sources.each_ref().map(|source| lanes.read(source)), lanes.read(&carry));
         for lane in lanes.active() {
-            let (a, b) = term(rows.each_ref().map(|row| row[lane]));
+            let (a, b) = term(mapped(&rows, |row| row[lane]));
             let (a, b) = (i128::from(low(a, ty.bits)), i128::from(low(b, ty.bits)) + i128::from(carries[lane]));
             let exact = if subtracts { a - b } else { a + b };
             lanes.registers[result][lane] = exact as u64;
@@ -254,7 +254,7 @@ fn compare(decoder: &mut Decoder<'_>, ty: Type, truth: Option<Type>) -> Decoded 
     compute(results, sources, move |[a, b, c]| {
         let first = holds(a, b);
         let both = [first, if ty.is_pair { holds(a >> ty.bits, b >> ty.bits) } else { first ^ 1 }];
-        let [first, second] = both.map(|holds| combine(Type::PRED, holds, c));
+        let [first, second] = mapped(&both, |&holds| combine(Type::PRED, holds, c));
         let Some(truth) = truth else { return [first, second] };
         let element_bits = if ty.is_pair { 16 } else { truth.bits };
         let one = truth.format.map_or(low(u64::MAX, element_bits), |format| format.nearest(1.0));
