@@ -92,7 +92,9 @@ fn settle(
             let (word, reg) = (body.operand(op, index), body.reg(body.operand(op, index)));
             if body.reg(body.operand(op, index + 1)) == Reg::OFF {
                 let (mut alu, is_high) = (body.props::<Alu>(op), reg.is_physical() && reg.number() % 2 == 1);
-                (alu.op_sel.set(source, is_high), alu.op_sel_hi.set(source, is_high), body.set_props(op, alu));
+                alu.op_sel.set(source, is_high);
+                alu.op_sel_hi.set(source, is_high);
+                body.set_props(op, alu);
                 let pair = if reg.is_physical() { maker.pair(body, Reg(reg.0 & !1)) } else { [word; 2] };
                 note(body.reg(pair[1]), false);
                 body.operands_mut(op)[index..index + 2].copy_from_slice(&pair);

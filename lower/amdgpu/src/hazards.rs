@@ -25,6 +25,9 @@ struct Event {
     /// The wait states since it, and how many make it harmless.
     age: u32,
     lasts: u32,
+    /// Whether it only writes whole vector registers in the ordinary way, which few instructions mind.
+    is_plain: bool,
+
     /// The vector and the scalar registers that it writes, and the vector ones that it goes on reading.
     vectors: Range<u16>,
     scalars: Range<u16>,
@@ -59,9 +62,14 @@ fn writes_part(body: &Body, op: Op) -> bool {
     }
 }
 
+fn is_dpp(body: &Body, op: Op) -> bool {
+    let format = body.row(op).format;
+    format.is_valu() && format != Format::Mfma && body.props::<Alu>(op).extension == Extension::Dpp
+}
+
 fn event(body: &Body, op: Op) -> Option<Event> {
     let (row, operands) = (body.row(op), body.operands(op));
-    let mut event = Event { op, age: 0, lasts: 2, vectors: 0..0, scalars: 0..0, reading: 0..0 };
+    let mut event = Event { op, age: 0, lasts: 2, is_plain: false, vectors: 0..0, scalars: 0..0, reading: 0..0 };
     match row.format {
         Format::Mfma => {
             event.vectors = span(body, body.results(op));
@@ -75,6 +83,7 @@ fn event(body: &Body, op: Op) -> Option<Event> {
                 span(body, body.results(op).filter(|word| !is_vector(word))),
             );
             event.lasts = if event.scalars.is_empty() { 2 + u32::from(row.has(Flags::DOT)) } else { 5 };
+            event.is_plain = event.lasts == 2 && !row.has(Flags::TRANS) && !writes_part(body, op);
         }
         format if format.is_vmem() && row.has(Flags::STORE) && row.sources()[1].words() > 2 => {
             event.reading =
@@ -148,13 +157,13 @@ impl Checker<'_> {
         let writes =
             |range: &Range<u16>| !range.is_empty() && body.results(op).any(|word| range.contains(&body.reg(word).0));
         let is_valu = row.format.is_valu();
-        let is_dpp = is_valu && row.format != Format::Mfma && body.props::<Alu>(op).extension == Extension::Dpp;
+        let is_dpp = is_dpp(body, op);
         match producer.format {
             Format::Pseudo => 2 * u32::from(is_dpp || row.format == Format::Mfma),
-            // The other side cannot know what ran here. A callee starts with a wait, and a caller expects a plain write.
-            _ if matches!(opcode, isa::call | isa::ret) => event
-                .lasts
-                .saturating_sub(1 + u32::from(opcode == isa::call || producer.format.is_valu() && event.lasts == 2)),
+            // The other side cannot know what ran here. A callee starts with a wait, and a caller allows for a plain write.
+            _ if matches!(opcode, isa::call | isa::ret) => {
+                event.lasts.saturating_sub(1 + u32::from(opcode == isa::call))
+            }
             Format::Mfma => after_matrix(body, event, op),
             format if format.is_vmem() => 2 * u32::from(is_valu && writes(&event.reading)),
             Format::Sopk if event.scalars.is_empty() => 2 * u32::from(row.name.contains("etreg")),
@@ -201,10 +210,12 @@ impl Checker<'_> {
     }
 
     fn missing(&self, body: &Body, events: &Events, op: Op) -> u32 {
-        let is_concerned = body.row(op).format != Format::Sopp || body.opcode(op) == isa::s_sendmsg;
+        let row = body.row(op);
+        let is_concerned = row.format != Format::Sopp || body.opcode(op) == isa::s_sendmsg;
+        let minds_plain = row.format == Format::Mfma || row.results() == [Kind::S(1)] || is_dpp(body, op);
         events
             .iter()
-            .filter(|_| is_concerned)
+            .filter(|event| is_concerned && (minds_plain || !event.is_plain))
             .map(|event| self.needed(body, event, op).saturating_sub(event.age))
             .max()
             .unwrap_or(0)

@@ -170,7 +170,9 @@ impl Walker<'_> {
             self.unordered[counter] = if pending.is_unordered[counter] { self.issued[counter] } else { 0 };
             self.issued_at[counter] = [0; 64];
         }
-        (self.touched.clear(), self.waits.clear(), self.last_awaited = [None; 3]);
+        self.touched.clear();
+        self.waits.clear();
+        self.last_awaited = [None; 3];
         for &(register, counter, distance) in &pending.registers {
             self.serials[usize::from(register)][usize::from(counter)] =
                 self.issued[usize::from(counter)] - u32::from(distance);

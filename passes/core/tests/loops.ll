@@ -65,3 +65,22 @@ join:
 
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.unroll.disable"}
+
+; A counter that steps in the header is still one counter after rotation, so the rounds are known.
+; CHECK-LABEL: .func {{.*}}steps_early(
+; CHECK-NOT: bra
+; CHECK: ret;
+define void @steps_early(ptr %p) {
+entry:
+  br label %test
+test:
+  %i = phi i32 [0, %entry], [%next, %body]
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %i, 3
+  br i1 %more, label %body, label %done
+body:
+  store volatile i32 %i, ptr %p
+  br label %test
+done:
+  ret void
+}

@@ -154,10 +154,9 @@ impl Allocator<'_> {
                 if self.word(param).last_reg == NOWHERE
                     && !self.dies(param)
                     && (!keeps_register || self.free.contains(hints[0].into()))
+                    && let Some(number) = self.choose(&[param], self.free, RegSet::EMPTY, hints)
                 {
-                    if let Some(number) = self.choose(&[param], self.free, RegSet::EMPTY, hints) {
-                        self.define(param, number);
-                    }
+                    self.define(param, number);
                 }
             }
         }
@@ -166,7 +165,8 @@ impl Allocator<'_> {
                 self.survey.words[resident.word.index()].is_saved &= resident.is_saved;
             }
         }
-        (self.moves.clear(), self.origins.clear());
+        self.moves.clear();
+        self.origins.clear();
         let entry = self.save();
         self.edges.blocks[position].entry = entry.clone();
         edges.iter().for_each(|&edge| self.connect(edge, position));

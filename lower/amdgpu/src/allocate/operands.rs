@@ -50,7 +50,47 @@ impl Allocator<'_> {
         is_whole.then_some(base)
     }
 
+    /// The short way for the commonest op: single words that are in vector registers already, and one new word.
+    fn plain_op(&mut self, op: Op) -> bool {
+        let (row, operands) = (self.body.row(op), self.body.operands(op));
+        let is_plain = self.bank == Bank::Vector
+            && row.format.is_valu()
+            && !row.has(Flags::EARLY)
+            && row.result_words == 1
+            && operands.len() == row.sources().len()
+            && operands.len() == row.source_words.into()
+            && self.is_mine(self.body.result(op))
+            && operands.iter().all(|&word| !self.is_mine(word) || self.reg_of(word).is_some());
+        if !is_plain || self.free == RegSet::EMPTY {
+            return false;
+        }
+        for index in 0..operands.len() {
+            let word = self.body.operand(op, index);
+            if self.is_mine(word) {
+                self.body.operands_mut(op)[index] =
+                    self.maker.reg(self.body, self.bank.reg(self.word(word).last_reg.into()));
+                if self.dies(word) {
+                    self.release(word);
+                }
+            }
+        }
+        let result = self.body.result(op);
+        let number = self.choose(&[result], self.free, self.delayed_now(), &[]).expect("a register is free");
+        self.define(result, number);
+        if self.dies(result) {
+            self.release(result);
+        }
+        true
+    }
+
+    fn delayed_now(&self) -> RegSet {
+        if self.now <= self.delayed.1 { self.delayed.0 } else { RegSet::EMPTY }
+    }
+
     pub(super) fn op(&mut self, op: Op) -> Result<()> {
+        if self.plain_op(op) {
+            return Ok(());
+        }
         let operands: SmallVec<[Value; 8]> = self.body.own_operands(op).iter().copied().collect();
         let (mut groups, mut results) = (self.body.operand_groups(op), self.body.result_groups(op));
         groups.retain(|group| {
@@ -234,7 +274,7 @@ impl Allocator<'_> {
                 false => (this.usable.contains(number) && !this.locked.contains(number) && !banned.contains(number))
                     .then_some(5),
             };
-            words.iter().zip(base..).map(each).sum::<Option<usize>>().filter(|_| base % align == 0)
+            words.iter().zip(base..).map(each).sum::<Option<usize>>().filter(|_| base.is_multiple_of(align))
         };
         let around_members =
             words.iter().enumerate().filter_map(|(index, &word)| self.reg_of(word)?.checked_sub(index));
@@ -272,7 +312,7 @@ impl Allocator<'_> {
         let is_early = row.has(Flags::EARLY)
             || matches!(row.format, Format::Mfma | Format::Pseudo)
             || row.format == Format::Smem && self.cpu.replays();
-        let mut unwanted = if self.now <= self.delayed.1 { self.delayed.0 } else { RegSet::EMPTY };
+        let mut unwanted = self.delayed_now();
         if row.format.is_vmem() || row.format == Format::Smem {
             self.clause = (read | if self.clause.1 + 1 == self.now { self.clause.0 } else { RegSet::EMPTY }, self.now);
             unwanted |= self.clause.0;

@@ -68,7 +68,8 @@ fn variable(unit: &Unit<'_>, id: SymbolId, global: &Global<'_>, out: &mut String
         for line in bytes.chunks(32) {
             out.push_str("\t.byte\t");
             line.iter().for_each(|&byte| out.extend([itoa::Buffer::new().format(byte), ","]));
-            (out.pop(), out.push('\n'));
+            out.pop();
+            out.push('\n');
         }
         if let zeros @ 1.. = end - done - bytes.len() as u64 {
             let _ = writeln!(out, "\t.zero\t{zeros}");

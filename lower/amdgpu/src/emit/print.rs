@@ -26,11 +26,11 @@ pub(crate) const DPP_CONTROLS: [(u16, &str); 12] = [
     (0x150, "row_newbcast:"),
 ];
 
-/// Writes a symbol's name, in quotes unless it is a plain identifier that names no register.
+/// Writes a symbol's name, in quotes unless it is a plain identifier .
 pub(super) fn symbol_name(name: &str, out: &mut String) {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.$".contains(c));
-    if is_plain && crate::assemble::parse_registers(name).is_none() {
+    if is_plain {
         return out.push_str(name);
     }
     let _ = write!(out, "\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
@@ -150,13 +150,11 @@ impl<'a> Printer<'a> {
                         let _ = write!(self.out, "@{kind}@{half}{:+}", i64::from(symbol.addend) + bias);
                     }
                     (Operand::Constant(LITERAL, _), Reference::Distance(to, from)) => {
-                        (
-                            self.out.push('('),
-                            self.label(to),
-                            self.out.push('-'),
-                            self.label(from),
-                            self.out.push_str(")&4294967295"),
-                        );
+                        self.out.push('(');
+                        self.label(to);
+                        self.out.push('-');
+                        self.label(from);
+                        self.out.push_str(")&4294967295");
                     }
                     _ => self.bare(source, kind),
                 }
@@ -184,7 +182,8 @@ impl<'a> Printer<'a> {
                     (" lgkmcnt(", counts.lgkm, most.lgkm),
                 ] {
                     if count != most {
-                        (self.number(name, count.into()), self.out.push(')'));
+                        self.number(name, count.into());
+                        self.out.push(')');
                     }
                 }
             }
@@ -231,13 +230,17 @@ impl<'a> Printer<'a> {
             };
             self.separate();
             self.out.push_str(if is_negated && wrapper.is_empty() { "-" } else { wrapper });
-            (self.flag(bars, "|"), self.bare(source, kind), self.flag(bars, "|"), self.flag(!wrapper.is_empty(), ")"));
+            self.flag(bars, "|");
+            self.bare(source, kind);
+            self.flag(bars, "|");
+            self.flag(!wrapper.is_empty(), ")");
         }
         let each = |bits: Bits<3>| (0..count).map(move |index| bits.get(index));
         match (format, alu.extension) {
             (Format::Mfma, _) => {
                 let Matrix { cbsz, abid, blgp } = Matrix::unpack(instruction.props);
-                (self.nonzero(" cbsz:", cbsz.0.into()), self.nonzero(" abid:", abid.0.into()));
+                self.nonzero(" cbsz:", cbsz.0.into());
+                self.nonzero(" abid:", abid.0.into());
                 if blgp.0 != 0 && row.name.ends_with("f64") {
                     self.list(" neg", each(blgp))
                 } else {
@@ -315,15 +318,20 @@ impl<'a> Printer<'a> {
                 _ => self.operand(source),
             }
         }
-        (self.flag(memory.idxen, " idxen"), self.flag(memory.offen, " offen"), self.flag(memory.addr64, " addr64"));
+        self.flag(memory.idxen, " idxen");
+        self.flag(memory.offen, " offen");
+        self.flag(memory.addr64, " addr64");
         if row.has(Flags::PAIRED) {
-            (self.nonzero(" offset0:", offset & 255), self.nonzero(" offset1:", offset >> 8));
+            self.nonzero(" offset0:", offset & 255);
+            self.nonzero(" offset1:", offset >> 8);
         } else {
             self.nonzero(" offset:", offset);
         }
         let [coherent, streaming] =
             if self.is_gfx6 || format == Format::Smem { [" glc", " slc"] } else { [" sc0", " nt"] };
-        (self.flag(memory.sc0, coherent), self.flag(memory.nt, streaming), self.flag(memory.sc1, " sc1"));
+        self.flag(memory.sc0, coherent);
+        self.flag(memory.nt, streaming);
+        self.flag(memory.sc1, " sc1");
         self.flag(format == Format::Mubuf && row.has(Flags::TO_LDS), " lds");
     }
 }

@@ -111,9 +111,8 @@ fn wanted_banks(body: &Body, op: Op) -> Vec<Option<Bank>> {
         let is_whole = operands[group.range()].iter().all(is_accumulator);
         if row.format == Format::Mfma && group.range().end == operands.len() {
             banks[group.range()].fill(body.unassigned_bank(body.result(op)));
-        } else if is_whole && (is_data || row.format == Format::Mfma && index < 2) {
-            banks[group.range()].fill(None);
-        } else if body.def_op(operands[group.range().start]).is_some_and(|def| body.row(def).results() == [Kind::A])
+        } else if is_whole && (is_data || row.format == Format::Mfma && index < 2)
+            || body.def_op(operands[group.range().start]).is_some_and(|def| body.row(def).results() == [Kind::A])
             || body.opcode(op) == isa::v_accvgpr_read_b32
         {
             banks[group.range()].fill(None);

@@ -154,7 +154,11 @@ impl Graph {
         self.seen.resize(body.value_count(), (0, 0));
         self.stamp += 1;
         self.earlier_uses.clear();
-        (self.nodes.clear(), self.sources.clear(), self.operands.clear(), self.words.clear(), self.node_of_op.clear());
+        self.nodes.clear();
+        self.sources.clear();
+        self.operands.clear();
+        self.words.clear();
+        self.node_of_op.clear();
         self.memories.iter_mut().for_each(|memory| _ = (memory.stores.clear(), memory.loads_since_store.clear()));
         liveness.live_out_into(body, position, &mut self.live_out);
         self.incoming = liveness.pressure(liveness.live_in(position));

@@ -272,6 +272,9 @@ impl Selector<'_> {
             self.with_constant(shifted, arith::ShLI).filter(|&(_, by)| by < 12 && self.is_private(shifted))?;
         let sum = self.defined_as(sum, sw::PtrToInt).map_or(sum, |operands| operands[0]);
         let (rest, constant) = self.with_constant(sum, arith::AddI).or(self.with_constant(sum, ptr::PtrAdd))?;
+        if [shifted, rest].iter().any(|&value| self.layout.bits(self.source.ty(value)) != 64) {
+            return None;
+        }
         let constant =
             Some((constant << by) as i64).filter(|constant| self.cpu.offsets(Space::GLOBAL).contains(constant))?;
         let (rest, by) = (self.pair(rest), self.imm(by as u32));

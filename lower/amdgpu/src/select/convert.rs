@@ -227,7 +227,9 @@ impl Selector<'_> {
                     .map(|both| self.pack_halves(both[0], both.get(1).copied().unwrap_or(self.unspecified)))
                     .collect()
             }
-            vector::FromElements if bits % 32 == 0 => operands.iter().flat_map(|&value| self.words(value)).collect(),
+            vector::FromElements if bits.is_multiple_of(32) => {
+                operands.iter().flat_map(|&value| self.words(value)).collect()
+            }
             _ => return Err(self.refusal(op)),
         })
     }

@@ -68,7 +68,9 @@ pub(super) fn write(mut image: Image<'_>) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
     let segment_count = 8 + u32::from(has_data);
-    (writer.reserve_file_header(), writer.reserve_program_headers(segment_count), writer.reserve_null_section_index());
+    writer.reserve_file_header();
+    writer.reserve_program_headers(segment_count);
+    writer.reserve_null_section_index();
     let named =
         |writer: &mut Writer<'_>, name: &'static [u8]| (writer.reserve_section_index(), writer.add_section_name(name));
     let (note_name, note) = (named(&mut writer, b".note").1, writer.reserve(image.note.len(), 4));
@@ -98,7 +100,8 @@ pub(super) fn write(mut image: Image<'_>) -> Result<Vec<u8>> {
     add(&mut writer, TEXT);
     let (tags, tag_count) =
         (segment_start(&mut writer, places[TEXT].1 + sections[TEXT].size, 8), 7 + 4 * usize::from(loader.is_some()));
-    (writer.reserve_dynamic_section_index(), writer.reserve_dynamic(tag_count));
+    writer.reserve_dynamic_section_index();
+    writer.reserve_dynamic(tag_count);
     let table_place = (writer.reserved_len(), tags.1 + 16 * tag_count as u64);
     let table_name = (!table.is_empty()).then(|| (named(&mut writer, b".got").1, writer.reserve(8 * table.len(), 8)).0);
     let relro_size = (writer.reserved_len() - tags.0) as u64;
@@ -113,13 +116,14 @@ pub(super) fn write(mut image: Image<'_>) -> Result<Vec<u8>> {
         .iter()
         .map(|&index| (writer.reserve_symbol_index(None), writer.add_string(image.symbols[index].name.as_bytes())).1)
         .collect();
-    (
-        writer.reserve_symtab_section_index(),
-        writer.reserve_symtab(),
-        writer.reserve_shstrtab_section_index(),
-        writer.reserve_strtab_section_index(),
-    );
-    (writer.require_strtab(), writer.reserve_shstrtab(), writer.reserve_strtab(), writer.reserve_section_headers());
+    writer.reserve_symtab_section_index();
+    writer.reserve_symtab();
+    writer.reserve_shstrtab_section_index();
+    writer.reserve_strtab_section_index();
+    writer.require_strtab();
+    writer.reserve_shstrtab();
+    writer.reserve_strtab();
+    writer.reserve_section_headers();
 
     let addresses = places.map(|place| place.1);
     let address_of =
@@ -186,7 +190,9 @@ pub(super) fn write(mut image: Image<'_>) -> Result<Vec<u8>> {
             p_align,
         });
     }
-    (writer.pad_until(note), writer.write(&image.note), writer.write_null_dynamic_symbol());
+    writer.pad_until(note);
+    writer.write(&image.note);
+    writer.write_null_dynamic_symbol();
     dynamic.iter().zip(dynamic_names).for_each(|(&index, name)| {
         writer.write_dynamic_symbol(&image.symbols[index].entry(name, &indices, &addresses))
     });
@@ -223,12 +229,16 @@ pub(super) fn write(mut image: Image<'_>) -> Result<Vec<u8>> {
     for (tag, value) in for_relocations.into_iter().flatten().chain(for_symbols) {
         writer.write_dynamic(tag, value as u64).map_err(failure)?;
     }
-    (writer.pad_until(places[DATA].0), writer.write(&sections[DATA].bytes), writer.write_null_symbol());
+    writer.pad_until(places[DATA].0);
+    writer.write(&sections[DATA].bytes);
+    writer.write_null_symbol();
     order
         .iter()
         .zip(static_names)
         .for_each(|(&index, name)| writer.write_symbol(&image.symbols[index].entry(name, &indices, &addresses)));
-    (writer.write_shstrtab(), writer.write_strtab(), writer.write_null_section_header());
+    writer.write_shstrtab();
+    writer.write_strtab();
+    writer.write_null_section_header();
 
     writer.write_section_header(&section_header(
         note_name,
@@ -238,8 +248,10 @@ pub(super) fn write(mut image: Image<'_>) -> Result<Vec<u8>> {
         image.note.len() as u64,
         4,
     ));
-    (writer.write_dynsym_section_header(symbols as u64, 1), writer.write_gnu_hash_section_header(gnu_hash as u64));
-    (writer.write_hash_section_header(hash as u64), writer.write_dynstr_section_header(strings as u64));
+    writer.write_dynsym_section_header(symbols as u64, 1);
+    writer.write_gnu_hash_section_header(gnu_hash as u64);
+    writer.write_hash_section_header(hash as u64);
+    writer.write_dynstr_section_header(strings as u64);
     if let Some((name, offset)) = loader {
         let (SectionIndex(sh_link), header) = (
             symbols_index,
@@ -257,11 +269,9 @@ pub(super) fn write(mut image: Image<'_>) -> Result<Vec<u8>> {
             ))
         });
     };
-    (
-        write_header(&mut writer, READ_ONLY),
-        write_header(&mut writer, TEXT),
-        writer.write_dynamic_section_header(tags.1),
-    );
+    write_header(&mut writer, READ_ONLY);
+    write_header(&mut writer, TEXT);
+    writer.write_dynamic_section_header(tags.1);
     table_name.inspect(|&name| {
         writer.write_section_header(&section_header(
             name,
@@ -272,11 +282,10 @@ pub(super) fn write(mut image: Image<'_>) -> Result<Vec<u8>> {
             8,
         ))
     });
-    (
-        write_header(&mut writer, DATA),
-        write_header(&mut writer, ZEROED),
-        writer.write_symtab_section_header(locals as u32 + 1),
-    );
-    (writer.write_shstrtab_section_header(), writer.write_strtab_section_header());
+    write_header(&mut writer, DATA);
+    write_header(&mut writer, ZEROED);
+    writer.write_symtab_section_header(locals as u32 + 1);
+    writer.write_shstrtab_section_header();
+    writer.write_strtab_section_header();
     Ok(bytes)
 }

@@ -36,12 +36,18 @@ pub(super) fn write(image: &Image<'_>) -> Result<Vec<u8>> {
     let names: Vec<_> = image.symbols.iter().map(|symbol| writer.add_string(symbol.name.as_bytes())).collect();
     order.iter().for_each(|&index| numbers[index] = writer.reserve_symbol_index(None).0);
     let symbols = writer.reserve_symtab_section_index();
-    (writer.reserve_symtab(), writer.reserve_strtab_section_index(), writer.require_strtab(), writer.reserve_strtab());
-    (writer.reserve_shstrtab_section_index(), writer.reserve_shstrtab(), writer.reserve_section_headers());
+    writer.reserve_symtab();
+    writer.reserve_strtab_section_index();
+    writer.require_strtab();
+    writer.reserve_strtab();
+    writer.reserve_shstrtab_section_index();
+    writer.reserve_shstrtab();
+    writer.reserve_section_headers();
 
     writer.write_file_header(&image.header).map_err(failure)?;
     for ((_, contents), &(_, offset, relocations)) in present.iter().zip(&places) {
-        (writer.pad_until(offset), writer.write(&contents.bytes));
+        writer.pad_until(offset);
+        writer.write(&contents.bytes);
         relocations.inspect(|&(_, offset)| writer.pad_until(offset));
         for entry in &contents.relocations {
             writer.write_relocation(
@@ -55,9 +61,13 @@ pub(super) fn write(image: &Image<'_>) -> Result<Vec<u8>> {
             );
         }
     }
-    (writer.pad_until(note_offset), writer.write(&image.note), writer.write_null_symbol());
+    writer.pad_until(note_offset);
+    writer.write(&image.note);
+    writer.write_null_symbol();
     order.iter().for_each(|&index| writer.write_symbol(&image.symbols[index].entry(names[index], &indices, &[0; 4])));
-    (writer.write_strtab(), writer.write_shstrtab(), writer.write_null_section_header());
+    writer.write_strtab();
+    writer.write_shstrtab();
+    writer.write_null_section_header();
     for (&(section, contents), (name, offset, relocations)) in present.iter().zip(places) {
         writer.write_section_header(&section.header(name, contents, offset, 0));
         if let Some(((name, offset), target)) = relocations.zip(indices[section as usize]) {
@@ -73,10 +83,8 @@ pub(super) fn write(image: &Image<'_>) -> Result<Vec<u8>> {
         4,
     ));
     writer.write_section_header(&section_header(stack_name, elf::SHT_PROGBITS, 0, (note_offset, 0), 0, 1));
-    (
-        writer.write_symtab_section_header(locals as u32 + 1),
-        writer.write_strtab_section_header(),
-        writer.write_shstrtab_section_header(),
-    );
+    writer.write_symtab_section_header(locals as u32 + 1);
+    writer.write_strtab_section_header();
+    writer.write_shstrtab_section_header();
     Ok(bytes)
 }
