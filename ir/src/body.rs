@@ -143,8 +143,13 @@ impl Body {
             loc,
             props,
         });
-        // Pushing a few values one by one beats a call to `memcpy`.
-        self.operand_pool.extend(operands.iter().copied());
+        // The common counts avoid a call to `memcpy`.
+        match *operands {
+            [] => {}
+            [a] => self.operand_pool.push(a),
+            [a, b] => self.operand_pool.extend([a, b]),
+            _ => self.operand_pool.extend_from_slice(operands),
+        }
         for &ty in results {
             self.values.push(ValueData { ty, def: op.0 });
         }
@@ -321,15 +326,16 @@ impl Body {
         follow(&self.values, value)
     }
 
-    /// Applies earlier replacements to the op's operands.
-    #[inline]
-    pub fn resolve_operands(&mut self, op: Op) {
-        let data = &self.ops[op];
+    /// Applies earlier replacements to the op's operands, and says whether there were any.
+    #[inline(always)]
+    pub fn resolve_operands(&mut self, op: Op) -> bool {
+        let (data, mut changed) = (&self.ops[op], false);
         for operand in &mut self.operand_pool[data.first_operand as usize..][..data.operand_count as usize] {
             if self.values[*operand].def >= FORWARD {
-                *operand = shorten(&mut self.values, *operand);
+                (*operand, changed) = (shorten(&mut self.values, *operand), true);
             }
         }
+        changed
     }
 
     /// Applies earlier replacements to every op. A pass that does not sweep in dominance order ends with this.
@@ -351,6 +357,7 @@ fn follow(values: &PrimaryMap<Value, ValueData>, mut value: Value) -> Value {
 }
 
 /// Follows a chain of replacements and points all of it at its end, so that long chains are walked once.
+#[inline(never)]
 fn shorten(values: &mut PrimaryMap<Value, ValueData>, mut value: Value) -> Value {
     let end = follow(values, value);
     while value != end {

@@ -35,8 +35,8 @@ fn rewrite_region(
         let mut builder = Builder { body, block, loc: Loc::UNKNOWN };
         for &op in &ops {
             builder.body.resolve_operands(op);
-            for nested in builder.body.regions(op) {
-                rewrite_region(builder.body, nested, visit)?;
+            if !builder.body.is_plain(op) {
+                builder.body.regions(op).try_for_each(|nested| rewrite_region(builder.body, nested, visit))?;
             }
             builder.loc = builder.body.loc(op);
             match visit(&mut builder, op)? {

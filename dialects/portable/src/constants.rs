@@ -38,7 +38,7 @@ pub trait Constants {
     fn is_poison(&self, value: Value) -> bool;
 }
 
-#[inline]
+#[inline(always)]
 fn constant_props(body: &Body, value: Value) -> Option<u64> {
     body.def_op(value).filter(|&op| body.opcode(op) == arith::Constant).map(|op| body.raw_props(op))
 }

@@ -122,7 +122,7 @@ pub struct MemoryOp {
 
 impl MemoryOp {
     /// The access that `op` makes, if it is a `ptr.load`, `ptr.store`, `sw.atomic_rmw` or `sw.compare_exchange`.
-    #[inline]
+    #[inline(always)]
     pub fn of(body: &Body, op: Op) -> Option<Self> {
         let (address_index, data) = match body.opcode(op) {
             ptr::Load | sw::AtomicRmw | sw::CompareExchange => (0, body.result(op)),

@@ -48,8 +48,8 @@ impl<'a> Importer<'a> {
             _ => Target::Pointer(self.operand(pointer_type)?),
         };
         if let Target::Named(name, _) = target
-            && crate::intrinsics::is_ignored(name)
             && result == Ty::Void
+            && crate::intrinsics::is_ignored(name)
         {
             self.skip_arguments()?;
             return self.call_attributes().map(|_| (Ty::Void, Values::new()));

@@ -59,11 +59,12 @@ impl<'a> Cursor<'a> {
         self.text.as_bytes().get(self.offset).copied().unwrap_or(0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, bytes: usize) {
         self.offset += bytes;
         loop {
             match self.peek() {
+                b'<'.. => return,
                 b' ' | b'\n' | b'\t' | b'\r' => self.offset += 1,
                 b';' | b'/' if self.skip_comment() => {}
                 _ => return,
@@ -179,6 +180,20 @@ impl<'a> Cursor<'a> {
         }
         self.offset += 1;
         self.bare_name()
+    }
+
+    /// Reads a sigil and a number of at most six digits, as most names are.
+    #[inline]
+    pub fn numbered(&mut self, sigil: u8) -> Option<u32> {
+        let [_, digits @ ..] = self.rest().first_chunk::<8>().filter(|bytes| bytes[0] == sigil)?;
+        let (mut number, mut length) = (0, 0);
+        while length < 6 && digits[length].is_ascii_digit() {
+            (number, length) = (10 * number + u32::from(digits[length] - b'0'), length + 1);
+        }
+        (length > 0 && !IS_WORD[usize::from(digits[length])]).then(|| {
+            self.advance(1 + length);
+            number
+        })
     }
 
     #[inline]

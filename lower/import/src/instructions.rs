@@ -89,7 +89,7 @@ impl<'a> Importer<'a> {
         self.loc = self.cursor.loc();
         let (block, first_op) = (self.block, self.body.ops(self.block).len());
         let name = match self.cursor.peek() {
-            b'%' => Some(Name::of(self.cursor.name(b'%').and_then(|name| self.cursor.expect(b'=').map(|()| name))?)),
+            b'%' => Some(Name::read(&mut self.cursor).and_then(|name| self.cursor.expect(b'=').map(|()| name))?),
             b'#' => return self.cursor.name(b'#').and_then(|_| self.skip_arguments()).map(|()| false),
             _ => None,
         };

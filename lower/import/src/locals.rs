@@ -7,6 +7,7 @@ use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Block, Loc, Result, Type, Value, bail};
 
 use crate::Importer;
+use crate::cursor::Cursor;
 use crate::types::Ty;
 
 /// The scalars of one LLVM value.
@@ -30,6 +31,12 @@ pub enum Name<'a> {
 }
 
 impl<'a> Name<'a> {
+    /// Reads `%name`.
+    #[inline(always)]
+    pub fn read(cursor: &mut Cursor<'a>) -> Result<Self> {
+        cursor.numbered(b'%').map_or_else(|| cursor.name(b'%').map(Self::of), |number| Ok(Self::Number(number)))
+    }
+
     #[inline]
     pub fn of(text: &'a str) -> Self {
         /// Higher numbers are kept as text, so that the table of numbers stays in proportion to the file.
@@ -138,7 +145,7 @@ impl<'a> Importer<'a> {
     /// Reads `%label`.
     pub(crate) fn label(&mut self) -> Result<Block> {
         let loc = self.cursor.loc();
-        let name = Name::of(self.cursor.name(b'%')?);
+        let name = Name::read(&mut self.cursor)?;
         self.block_named(name, loc)
     }
 
@@ -147,7 +154,7 @@ impl<'a> Importer<'a> {
         Ok(Block::new(local.index as usize))
     }
 
-    #[inline]
+    #[inline(always)]
     fn local(&mut self, name: Name<'a>, ty: Ty, loc: Loc) -> Result<Local> {
         match *self.locals.slot(name) {
             Some(local) if local.ty == ty => Ok(local),
@@ -156,6 +163,7 @@ impl<'a> Importer<'a> {
         }
     }
 
+    #[inline(never)]
     fn await_local(&mut self, name: Name<'a>, ty: Ty, loc: Loc) -> Result<Local> {
         let index = if ty == Ty::Unsized {
             self.body.create_block().index() as u32
@@ -174,7 +182,7 @@ impl<'a> Importer<'a> {
         if self.cursor.peek() != b'%' {
             return self.constant(ty);
         }
-        let name = Name::of(self.cursor.name(b'%')?);
+        let name = Name::read(&mut self.cursor)?;
         Ok(Value::new(self.local(name, Ty::Value(ty), loc)?.index as usize))
     }
 
@@ -198,7 +206,7 @@ impl<'a> Importer<'a> {
         match ty {
             Ty::Value(ty) => Ok(smallvec![self.operand(ty)?]),
             Ty::Aggregate(_) if self.cursor.peek() == b'%' => {
-                let name = Name::of(self.cursor.name(b'%')?);
+                let name = Name::read(&mut self.cursor)?;
                 self.local(name, ty, loc).map(|local| self.kept(local))
             }
             Ty::Aggregate(_) => self.aggregate_constant(ty),

@@ -40,8 +40,12 @@ pub struct Trailer {
 
 impl<'a> Importer<'a> {
     /// Reads `, align 4, !name !0` and the like.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn trailer(&mut self) -> Result<Trailer> {
+        if self.cursor.peek() == b',' { self.trailer_entries() } else { Ok(Trailer::default()) }
+    }
+
+    fn trailer_entries(&mut self) -> Result<Trailer> {
         let mut trailer = Trailer::default();
         while self.cursor.eat(b',') {
             if self.cursor.eat_word("align") {
@@ -95,10 +99,12 @@ impl<'a> Importer<'a> {
 
     /// Reads `!N`, if it is there.
     fn node_number(&mut self) -> Option<u32> {
-        let mut after = self.cursor;
-        let number = after.name(b'!').ok()?.parse().ok()?;
-        self.cursor = after;
-        Some(number)
+        self.cursor.numbered(b'!').or_else(|| {
+            let mut after = Some(self.cursor).filter(|cursor| matches!(cursor.rest(), [b'!', b'0'..=b'9', ..]))?;
+            let number = after.name(b'!').ok()?.parse().ok()?;
+            self.cursor = after;
+            Some(number)
+        })
     }
 
     fn node_offset(&self, number: u32) -> Result<usize> {

@@ -64,6 +64,7 @@ impl<'a> Importer<'a> {
             [b'i', b'3', b'2', b' ', ..] => self.skip_as(4, Type::I32),
             [b'i', b'6', b'4', b' ', ..] => self.skip_as(4, Type::I64),
             [b'f', b'l', b'o', b'a', b't', b' ', ..] => self.skip_as(6, Type::F32),
+            [b'p', b't', b'r', b' ', b'%', ..] => return Ok(self.skip_as(4, Space::GENERIC.pointer())),
             _ => self.base_type()?,
         };
         if matches!(self.cursor.peek(), b'*' | b'a' | b'(') { self.typed_pointers(ty) } else { Ok(ty) }

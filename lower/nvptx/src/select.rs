@@ -92,7 +92,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         let room = Vec::with_capacity(selector.body.ops(block).len() + 8);
         let ops = std::mem::replace(selector.body.ops_mut(block), room);
         (selector.block, selector.carry) = (block, None);
-        selector.copies.clear();
+        selector.copies = FxHashMap::default();
         if position == 0 {
             selector.parameters(symbol)?;
         }

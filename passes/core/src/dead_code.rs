@@ -15,8 +15,10 @@ pub static DCE: Pass = Pass::function("dce", "Remove unused ops and block argume
 struct Marker<'a> {
     body: &'a Body,
     is_live: Vec<bool>,
+    /// By value: whether the walk has passed its definition.
+    is_passed: Vec<bool>,
     is_op_live: Vec<bool>,
-    /// Live values whose definitions the walk backwards may have passed before they became live.
+    /// Live values whose definitions the walk backwards had passed before they became live.
     late: Vec<Value>,
     /// By block: the edges to it.
     edges: Vec<SmallVec<[(Op, u32); 2]>>,
@@ -30,6 +32,7 @@ pub fn remove(body: &mut Body) {
     let mut marker = Marker {
         body,
         is_live: vec![false; body.value_count()],
+        is_passed: vec![false; body.value_count()],
         is_op_live: vec![false; body.op_count()],
         late: Vec::new(),
         edges: vec![SmallVec::new(); body.block_count()],
@@ -81,19 +84,30 @@ impl Marker<'_> {
             for &op in body.ops(block).iter().rev() {
                 if body.results(op).any(|result| self.is_live[result.index()]) || !is_removable(body, op) {
                     self.keep(op);
+                } else {
+                    body.results(op).for_each(|result| self.is_passed[result.index()] = true);
                 }
+            }
+            for &arg in body.block_args(block) {
+                self.is_passed[arg.index()] = true;
+                self.late.extend(self.is_live[arg.index()].then_some(arg));
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep(&mut self, op: Op) {
-        let body = self.body;
         self.is_op_live[op.index()] = true;
-        body.own_operands(op).iter().for_each(|&value| self.mark(value));
-        if body.is_plain(op) {
-            return;
+        if self.body.is_plain(op) {
+            self.body.operands(op).iter().for_each(|&value| self.mark(value))
+        } else {
+            self.keep_linked(op)
         }
+    }
+
+    fn keep_linked(&mut self, op: Op) {
+        let body = self.body;
+        body.own_operands(op).iter().for_each(|&value| self.mark(value));
         for (index, successor) in body.successors(op).iter().enumerate() {
             self.edges[successor.block.index()].push((op, index as u32));
             // An op that no dialect defines passes its successors' arguments in a way that we cannot see.
@@ -111,7 +125,7 @@ impl Marker<'_> {
 
     #[inline]
     fn mark(&mut self, value: Value) {
-        if !std::mem::replace(&mut self.is_live[value.index()], true) {
+        if !std::mem::replace(&mut self.is_live[value.index()], true) && self.is_passed[value.index()] {
             self.late.push(value);
         }
     }

@@ -99,6 +99,7 @@ impl<'s, 'a> Legalizer<'s, 'a> {
             func::Call | sw::CallIndirect => self.call(op),
             builtin::UnrealizedCast => self.boundary_cast(op),
             sw::AddCarry | sw::SubBorrow => self.carry_op(op),
+            _ if self.is_plainly_legal(op) => Rewrite::Keep,
             _ if body.results(op).len() == 1 && !body.operands(op).is_empty() => {
                 let (operands, ty, props) =
                     (Values::from_slice(body.operands(op)), body.ty(body.result(op)), body.raw_props(op));
@@ -106,6 +107,19 @@ impl<'s, 'a> Legalizer<'s, 'a> {
             }
             _ => self.keep(op),
         }
+    }
+
+    /// The common case, which needs no closer look: arithmetic that the target has, on types that it has.
+    #[inline]
+    fn is_plainly_legal(&self, op: Op) -> bool {
+        let (body, opcode) = (&*self.s.body, self.s.body.opcode(op));
+        let [first, .., last] = *body.operands(op) else { return false };
+        let divides = matches!(opcode, arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI);
+        opcode.slot() == arith::SLOT
+            && !divides
+            && is_plain(body.ty(first))
+            && is_plain(body.ty(last))
+            && self.target.is_legal(opcode, body.ty(last), body.ty(body.result(op)))
     }
 
     /// Leaves an op as it is, with real values for its operands.

@@ -30,6 +30,7 @@ pub use target::{AddressForm, MemoryUse, Target};
 /// Every pass of this crate.
 pub static PASSES: &[Pass] = &[
     simplify::CANONICALIZE,
+    simplify::CANONICALIZE_RAW,
     simplify::CSE,
     dead_code::DCE,
     inline::INLINE,

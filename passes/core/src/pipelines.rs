@@ -1,6 +1,7 @@
 //! The parts of a pipeline that the targets share, in the order in which they run.
 
 use crate::addresses::{FOLD_ADDRESS_MODES, INFER_ADDRESS_SPACES, LEGALIZE_PTRADD};
+use crate::dead_code::DCE;
 use crate::expand::{EXPAND_CONTROL, EXPAND_TRANSFERS};
 use crate::if_conversion::IF_CONVERT;
 use crate::inline::{INLINE, SYMBOL_DCE};
@@ -8,7 +9,7 @@ use crate::legalize::{LEGALIZE, LEGALIZE_DECLARATIONS};
 use crate::loops::{HOIST, ROTATE, UNROLL};
 use crate::memory::{ALIGN_SHARED, FORWARD_MEMORY, MARK_READ_ONLY, MERGE_ACCESSES, PROMOTE_ALLOCAS};
 use crate::narrow_arguments::NARROW_ARGUMENTS;
-use crate::simplify::CANONICALIZE;
+use crate::simplify::CANONICALIZE_RAW;
 use crate::sink::SINK;
 use crate::{OptLevel, Pass};
 
@@ -37,7 +38,7 @@ pub fn simplify(level: OptLevel) -> Vec<Pass> {
             PROMOTE_ALLOCAS,
             ROTATE,
             NARROW_ARGUMENTS,
-            CANONICALIZE,
+            CANONICALIZE_RAW,
             IF_CONVERT,
             UNROLL,
             PROMOTE_ALLOCAS,
@@ -55,5 +56,5 @@ pub fn legalize(_level: OptLevel) -> Vec<Pass> {
 
 /// Brings addresses into one form, merges accesses, and folds addresses into them. Selection comes next.
 pub fn addresses(level: OptLevel) -> Vec<Pass> {
-    at(level, &[FOLD_ADDRESS_MODES], &[LEGALIZE_PTRADD, MERGE_ACCESSES, HOIST, SINK, FOLD_ADDRESS_MODES])
+    at(level, &[FOLD_ADDRESS_MODES], &[LEGALIZE_PTRADD, MERGE_ACCESSES, DCE, HOIST, SINK, FOLD_ADDRESS_MODES])
 }

@@ -36,7 +36,8 @@ mod vectors;
 
 use stepwell_dialects::arith::{self, IntPredicate};
 use stepwell_dialects::{Constants, DataLayout, Emit, ptr, sw};
-use stepwell_ir::{Block, Body, Loc, Op, Opcode, Traits, Value};
+use stepwell_ir::entity::EntityRef;
+use stepwell_ir::{Block, Body, Loc, Op, Opcode, Result, Traits, Value};
 pub use stepwell_ir::{Build, Rewrite, Type};
 pub use stepwell_rules::rules;
 
@@ -49,12 +50,39 @@ use crate::{Function, Pass, Target, control_flow, dead_code};
 pub static CANONICALIZE: Pass = Pass::function(
     "canonicalize",
     "Fold constants, apply rewrite rules, simplify control flow and remove dead code",
+    canonicalize,
+);
+
+/// Simplifies input that no optimiser has seen, so that loops can be recognised. `legalize` simplifies all input later.
+pub static CANONICALIZE_RAW: Pass = Pass::function(
+    "canonicalize-raw",
+    "Canonicalize a function that shows signs of not having been optimised",
     |function| {
-        sweep(function, Effort::Simplify, |_, _| Ok(Rewrite::Keep))?;
-        clean_up(function);
-        Ok(())
+        if looks_raw(function.body) { canonicalize(function) } else { Ok(()) }
     },
 );
+
+/// Whether a function has, past its entry, what any optimiser removes: a constant, an op on constants, or a block that
+/// only one jump leads to.
+fn looks_raw(body: &Body) -> bool {
+    let (blocks, mut entries) = (body.blocks(Body::ROOT), vec![0u32; body.block_count()]);
+    blocks.iter().flat_map(|&block| body.block_successors(block)).for_each(|next| entries[next.block.index()] += 1);
+    let is_constant = |op| body.opcode(op) == arith::Constant;
+    let is_foldable = |&op: &Op| {
+        is_constant(op)
+            || body.opcode(op).slot() == arith::SLOT
+                && body.operands(op).iter().all(|&value| body.def_op(value).is_some_and(is_constant))
+    };
+    let has_lone_jump =
+        |&block: &Block| matches!(body.block_successors(block), [next] if entries[next.block.index()] == 1);
+    blocks.iter().any(has_lone_jump) || blocks[1..].iter().flat_map(|&block| body.ops(block)).any(is_foldable)
+}
+
+pub(crate) fn canonicalize(function: &mut Function<'_>) -> Result<()> {
+    sweep(function, Effort::Simplify, |_, _| Ok(Rewrite::Keep))?;
+    clean_up(function);
+    Ok(())
+}
 
 /// Merges equal ops.
 pub static CSE: Pass = Pass::function("cse", "Merge equal ops and remove dead code", |function| {
@@ -105,6 +133,20 @@ pub struct RuleSet {
 /// The rules for the core dialects. They see only scalars of at most 64 bits and pointers.
 pub static CORE_RULES: [&RuleSet; 4] =
     [&integer_rules::RULES, &cast_rules::RULES, &compare_rules::RULES, &float_rules::RULES];
+
+/// By slot and index of an opcode: a bit for each of [`CORE_RULES`] that has a rule for it.
+static RULES_BY_ROOT: [[u8; 128]; sw::SLOT as usize + 1] = {
+    let (mut table, mut set) = ([[0; _]; _], 0);
+    while set < CORE_RULES.len() {
+        let mut rules = CORE_RULES[set].rules;
+        while let [Rule { pattern: Pattern::Op(root, _), .. }, rest @ ..] = rules {
+            table[root.slot() as usize][root.index()] |= 1 << set;
+            rules = rest;
+        }
+        set += 1;
+    }
+    table
+};
 
 /// How many rules may fire on one another's results.
 const MAX_DEPTH: u32 = 8;
@@ -171,13 +213,13 @@ impl Simplifier<'_> {
     }
 
     /// The op that defines `value`, if it has this opcode.
-    #[inline]
+    #[inline(always)]
     pub fn def_as(&self, value: Value, opcode: Opcode) -> Option<Op> {
         self.body.def_op(value).filter(|&op| self.body.opcode(op) == opcode)
     }
 
     /// The value of a scalar integer constant, sign-extended.
-    #[inline]
+    #[inline(always)]
     pub fn const_int(&self, value: Value) -> Option<i64> {
         self.body.const_int(value)
     }
@@ -212,6 +254,27 @@ impl Simplifier<'_> {
         }
     }
 
+    /// Places an op that is known to be as simple as it gets.
+    #[inline]
+    fn place_unchanged(&mut self, op: Op) -> Rewrite {
+        if self.body.operands(op).is_empty() || !self.body.is_plain(op) {
+            return self.rewrite(op);
+        }
+        if self.effort == Effort::Update {
+            self.facts.record(self.body, op);
+            // These are what addresses are built from, so they are all that a rebuilt one could meet.
+            if matches!(
+                self.body.opcode(op),
+                arith::ExtSI | arith::ExtUI | arith::TruncI | arith::ShLI | arith::MulI | arith::AddI | ptr::PtrAdd
+            ) && let Some(equal) = self.table.find_or_insert(self.body, op, self.body.traits(op), self.block)
+            {
+                return self.merge(op, equal);
+            }
+        }
+        self.append(op);
+        Rewrite::Keep
+    }
+
     /// `Keep` means that the op has been placed.
     #[inline]
     fn rewrite(&mut self, op: Op) -> Rewrite {
@@ -222,7 +285,7 @@ impl Simplifier<'_> {
         if traits.contains(Traits::COMMUTATIVE) && self.effort != Effort::Build {
             self.move_constant_right(op);
         }
-        if self.effort == Effort::Simplify && self.depth < MAX_DEPTH {
+        if self.effort >= Effort::Local && self.depth < MAX_DEPTH {
             self.depth += 1;
             let outcome = self.apply_rules(op, traits);
             self.depth -= 1;
@@ -242,7 +305,7 @@ impl Simplifier<'_> {
                 None => self.facts.set(result, fact),
             }
         }
-        if self.body.regions(op).len() != 0 {
+        if !self.body.is_plain(op) && self.body.regions(op).len() != 0 {
             sweep::nested_regions(self, op, traits);
         } else if traits & (Traits::PURE | Traits::TERMINATOR) == Traits::PURE
             && self.effort != Effort::Build
@@ -312,12 +375,10 @@ impl Simplifier<'_> {
         {
             return Rewrite::With(self.bits(self.body.ty(result), bits));
         }
-        // Called one by one, so that each can be inlined.
-        let mut outcome = (CORE_RULES[0].apply)(self, op);
-        for set in &CORE_RULES[1..] {
-            if outcome == Rewrite::Keep {
-                outcome = (set.apply)(self, op);
-            }
+        let (mut sets, mut outcome) = (RULES_BY_ROOT[usize::from(slot)][self.body.opcode(op).index()], Rewrite::Keep);
+        while sets != 0 && outcome == Rewrite::Keep {
+            outcome = (CORE_RULES[sets.trailing_zeros() as usize].apply)(self, op);
+            sets &= sets - 1;
         }
         if outcome == Rewrite::Keep && self.target.is_some() && self.body.ty(first) == Type::I64 {
             outcome = narrowing::simplify(self, op, self.facts.derive(self.body, op));

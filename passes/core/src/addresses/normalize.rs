@@ -15,7 +15,7 @@ use stepwell_ir::{Align, Body, Build, Cfg, Op, Result, Rewrite, Type, Value};
 use super::terms::Sum;
 use crate::Function;
 use crate::analysis::Variation;
-use crate::dead_code;
+
 use crate::simplify::{Effort, Simplifier, sweep};
 
 struct Normalizer {
@@ -25,22 +25,25 @@ struct Normalizer {
 }
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    let cfg = Cfg::new(function.body, Body::ROOT);
+    let (cfg, has_scalar_unit) =
+        (Cfg::new(function.body, Body::ROOT), function.env.require_target()?.has_scalar_unit());
+    let uses = if has_scalar_unit { function.body.use_counts() } else { Vec::new() };
     let aligns = known_alignments(function);
-    let mut normalizer =
-        Normalizer { variation: Variation::of(function, &cfg), uses: function.body.use_counts(), aligns };
-    sweep(function, Effort::Simplify, |s, op| {
+    let mut normalizer = Normalizer { variation: Variation::of(function, &cfg), uses, aligns };
+    sweep(function, Effort::Update, |s, op| {
         if let Some(add) = s.body.view::<ptr::PtrAdd>(op) {
-            return Ok(normalizer.pointer_add(s, add).map_or(Rewrite::Keep, Rewrite::With));
+            let rebuilt = normalizer.pointer_add(s, add);
+            if rebuilt.is_none() {
+                normalizer.note_alignment(s, s.body.result(op), add);
+            }
+            return Ok(rebuilt.map_or(Rewrite::Keep, Rewrite::With));
         }
         if let Some(MemoryOp { address, ty, access, .. }) = MemoryOp::of(s.body, op) {
             let align = access.align_for(s.layout.store_size(ty)).max(normalizer.aligns[address].min(Align::of(64)));
             s.body.set_props(op, Access { align: Some(align), ..access });
         }
         Ok(Rewrite::Keep)
-    })?;
-    dead_code::remove(function.body);
-    Ok(())
+    })
 }
 
 /// The alignments of parameters, allocations and globals.
@@ -68,15 +71,25 @@ fn known_alignments(function: &Function<'_>) -> SecondaryMap<Value, Align> {
 }
 
 impl Normalizer {
+    /// `None` if the add is in the form already.
     fn pointer_add(&mut self, s: &mut Simplifier<'_>, add: ptr::PtrAdd) -> Option<Value> {
         let space = s.ty(add.base).space()?;
         let index_type = Some(s.layout.index_type(space)).filter(|&ty| ty == s.ty(add.offset) && ty.fits_word())?;
         let Sum { terms, constant } = Sum::of(s, add.offset, &mut |op| self.should_split(s.body, op));
+        let inner = s.body.defined_by::<ptr::PtrAdd>(add.base);
+        let is_whole = terms.iter().all(|term| term.value == add.offset);
+        if is_whole
+            && inner.is_none_or(|inner| {
+                s.const_int(inner.offset).is_none()
+                    && (terms.is_empty() || !self.variation.is_uniform(s.body, inner.base))
+            })
+        {
+            return None;
+        }
         let mut terms: SmallVec<[Value; 4]> = terms.into_iter().map(|term| term.build(s, index_type)).collect();
         terms.sort_by_key(|&term| !self.variation.is_uniform(s.body, term));
 
-        let inner =
-            s.body.defined_by::<ptr::PtrAdd>(add.base).and_then(|inner| Some((inner, s.const_int(inner.offset)?)));
+        let inner = inner.and_then(|inner| Some((inner, s.const_int(inner.offset)?)));
         let (mut base, earlier) = inner.map_or((add.base, 0), |(inner, constant)| (inner.base, constant));
         // A sum that stays in an object may leave it on the way, unless every step goes forwards.
         let is_unchanged = earlier == 0 && terms.len() + usize::from(constant != 0) == 1 || terms.is_empty();
@@ -88,8 +101,9 @@ impl Normalizer {
         for term in terms {
             base = self.add_term(s, base, term, space, flags);
         }
-        let constant = s.int(index_type, constant.wrapping_add(earlier));
-        Some(self.step(s, base, constant, flags))
+        let constant =
+            Some(constant.wrapping_add(earlier)).filter(|&total| total != 0).map(|total| s.int(index_type, total));
+        Some(constant.map_or(base, |constant| self.step(s, base, constant, flags)))
     }
 
     /// An add that nothing else uses comes apart for free; one of a uniform and a per-lane value is worth a copy.
@@ -102,9 +116,14 @@ impl Normalizer {
     }
 
     fn step(&mut self, s: &mut Simplifier<'_>, base: Value, offset: Value, flags: PtrAddFlags) -> Value {
-        let sum = s.build_as(s.ty(base), ptr::PtrAdd { base, offset, flags });
-        self.aligns[sum] = self.aligns[sum].max(self.aligns[base].at_offset(!s.fact(offset).zeros as u64));
+        let add = ptr::PtrAdd { base, offset, flags };
+        let sum = s.build_as(s.ty(base), add);
+        self.note_alignment(s, sum, add);
         sum
+    }
+
+    fn note_alignment(&mut self, s: &Simplifier<'_>, sum: Value, add: ptr::PtrAdd) {
+        self.aligns[sum] = self.aligns[sum].max(self.aligns[add.base].at_offset(!s.fact(add.offset).zeros as u64));
     }
 
     /// Keeps a uniform base apart from a 32-bit index for as long as the terms allow.

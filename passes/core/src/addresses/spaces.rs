@@ -3,6 +3,7 @@
 //! A kernel's pointer parameters, and pointers among its arguments or in constant memory, come from the host. So they
 //! point into global memory.
 
+use smallvec::SmallVec;
 use stepwell_dialects::abi::{self, Passing, Signature};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{Emit, PointerType, Space, arith, func, ptr, sw, ub};
@@ -26,11 +27,17 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     let is_kernel = func::is_kernel(function.cx, function.symbol);
     let is_generic = |body: &Body, value: Value| body.ty(value).space() == Some(Space::GENERIC);
     let (entry, body) = (function.body.entry(), &mut *function.body);
-    let has_generic_args = is_kernel && body.block_args(entry).iter().any(|&arg| is_generic(body, arg));
+    // An argument that only casts use has been dealt with.
+    let is_open =
+        |op| body.opcode(op) != sw::SpaceCast && body.operands(op).iter().any(|&value| is_generic(body, value));
+    let has_generic_args =
+        is_kernel && body.block_args(entry).iter().any(|&arg| is_generic(body, arg)) && body.root_ops().any(is_open);
     if !has_generic_args
-        && !body
-            .root_ops()
-            .any(|op| matches!(body.opcode(op), sw::SpaceCast | ptr::Load) && is_generic(body, body.result(op)))
+        && !body.root_ops().any(|op| match body.opcode(op) {
+            sw::SpaceCast => is_generic(body, body.result(op)),
+            ptr::Load => is_kernel && is_generic(body, body.result(op)),
+            _ => false,
+        })
     {
         return Ok(());
     }
@@ -124,11 +131,11 @@ impl Rewriter {
     }
 
     fn uses(&self, b: &mut Builder<'_>, op: Op) {
-        if b.body.successors(op).is_empty() && b.body.operands(op).iter().all(|&value| self.space_of(value).is_none()) {
+        if b.body.is_plain(op) && b.body.operands(op).iter().all(|&value| self.space_of(value).is_none()) {
             return;
         }
         let own = b.body.own_operands(op).len();
-        let args: Vec<Value> =
+        let args: SmallVec<[Value; 8]> =
             b.body.successors(op).iter().flat_map(|successor| b.body.block_args(successor.block)).copied().collect();
         let address = MemoryOp::of(b.body, op).map(|access| access.address_index);
         let is_transfer = matches!(b.body.opcode(op), sw::MemCopy | sw::MemMove | sw::MemSet);

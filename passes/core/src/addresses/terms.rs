@@ -39,7 +39,7 @@ impl Term {
     /// The term's value, as an index.
     pub fn build(self, s: &mut Simplifier<'_>, index_type: Type) -> Value {
         let extended = s.resize(self.value, index_type, self.extension != Extension::Unsigned);
-        s.apply_int(arith::MulI, extended, self.scale)
+        if self.scale == 1 { extended } else { s.apply_int(arith::MulI, extended, self.scale) }
     }
 
     fn with(self, value: Value, factor: i64) -> Self {

@@ -8,12 +8,12 @@ use stepwell_dialects::cf;
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{Constants, Emit, PointerType, Space, func, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Builder, Cfg, Edge, Result, Rewrite, Value};
+use stepwell_ir::{Block, Body, Builder, Cfg, Edge, Result, Value};
 
 use crate::Function;
 use crate::analysis::{Fact, Loop, Loops};
 use crate::copy::copy_blocks;
-use crate::simplify::{Effort, clean_up, sweep};
+use crate::simplify::canonicalize;
 
 /// The most ops of a fully unrolled loop; more if that may put a private array in registers.
 const FULL: u64 = 500;
@@ -42,8 +42,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         let entries: Vec<Block> =
             plans.iter().map(|&(this, _)| super::new_preheader(body, &cfg, &loops, this)).collect();
         plans.iter().zip(entries).for_each(|(&(this, plan), entry)| unroll(body, loops.blocks(this), entry, plan));
-        sweep(function, Effort::Simplify, |_, _| Ok(Rewrite::Keep))?;
-        clean_up(function);
+        canonicalize(function)?;
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use stepwell_ir::{Body, Build, Cfg, Op, Opcode, Result, Rewrite, Traits, Type, V
 use crate::analysis::{Place, Pointers, Variation};
 use crate::legalize::{Legalizer, Pieces, chunk_type};
 use crate::simplify::{Effort, sweep};
-use crate::{Function, MemoryUse, Target, dead_code};
+use crate::{Function, MemoryUse, Target};
 
 /// Limits that keep the cost of an access constant.
 const MAX_GROUPS: usize = 12;
@@ -67,7 +67,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let by_op: FxHashMap<Op, &Merged> =
         plans.iter().flat_map(|plan| plan.members.iter().map(move |member| (member.op, plan))).collect();
-    sweep(function, Effort::Simplify, |s, op| {
+    sweep(function, Effort::Local, |s, op| {
         let Some(plan) = matches!(s.body.opcode(op), ptr::Load | ptr::Store).then(|| by_op.get(&op)).flatten() else {
             return Ok(Rewrite::Keep);
         };
@@ -75,9 +75,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             plan.build(&mut Legalizer::new(s, target));
         }
         Ok(Rewrite::Erase)
-    })?;
-    dead_code::remove(function.body);
-    Ok(())
+    })
 }
 
 impl Planner<'_, '_> {

@@ -10,12 +10,16 @@ use crate::analysis::Facts;
 use crate::{Function, OptLevel};
 
 /// How much a [`Simplifier`] does.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Effort {
     /// It keeps each constant once, and uses known bits only to find constants.
     Build,
     /// It merges equal ops, and knows no bits.
     Merge,
+    /// In simplified code: it simplifies only new ops and those whose operands change, and knows no bits of the rest.
+    Local,
+    /// As `Local`, but with known bits, and new integer and pointer ops merge with old ones.
+    Update,
     /// It does everything.
     Simplify,
 }
@@ -39,7 +43,7 @@ pub fn sweep(
     let (facts, entry, extra_rules) = (Facts::empty(function), function.body.entry(), &function.env.options.rules[..]);
     let ops = function.body.blocks(Body::ROOT).iter().map(|&block| function.body.ops(block).len()).sum();
     let mut simplifier = Simplifier {
-        table: ValueTable::new(function.body, ops),
+        table: ValueTable::new(function.body, if effort == Effort::Local { ops / 4 } else { ops }),
         body: function.body,
         target: function.env.target,
         layout: function.layout,
@@ -70,7 +74,7 @@ pub(super) fn nested_regions(s: &mut Simplifier<'_>, op: Op, traits: Traits) {
             s.body.region_tree(nested).into_iter().flat_map(|region| s.body.blocks(region)).copied().collect();
         blocks
             .into_iter()
-            .for_each(|block| s.body.ops(block).to_vec().into_iter().for_each(|op| s.body.resolve_operands(op)));
+            .for_each(|block| s.body.ops(block).to_vec().into_iter().for_each(|op| _ = s.body.resolve_operands(op)));
     }
     (s.block, s.loc) = (block, loc);
 }
@@ -115,7 +119,7 @@ fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut Visit<'_>) -> Resul
         let arg_count = s.body.block_args(this).len();
         let is_natural =
             is_natural && walked_here.iter().chain(&pending).all(|edge| edge.args(s.body).len() == arg_count);
-        if s.effort != Effort::Merge && is_natural {
+        if !matches!(s.effort, Effort::Merge | Effort::Local) && is_natural {
             s.facts.record_arguments(s.body, this, &walked_here, &pending);
         }
         if s.effort == Effort::Simplify && is_natural {
@@ -162,8 +166,9 @@ fn block(s: &mut Simplifier<'_>, block: Block, visit: &mut Visit<'_>) -> Result<
     let room = Vec::with_capacity(s.body.ops(block).len() + 4);
     for op in std::mem::replace(s.body.ops_mut(block), room) {
         s.loc = s.body.loc(op);
-        s.body.resolve_operands(op);
+        let is_changed = s.body.resolve_operands(op);
         let outcome = match visit(s, op)? {
+            Rewrite::Keep if !is_changed && matches!(s.effort, Effort::Local | Effort::Update) => s.place_unchanged(op),
             Rewrite::Keep => s.rewrite(op),
             replaced => replaced,
         };

@@ -159,6 +159,10 @@ fn compile(flags: &Flags, timings: Option<&Timings>) -> Result<(), Box<dyn std::
     Ok(Timings::measure(timings, "write", || files::write(&path, &output.bytes))?)
 }
 
+/// The system allocator hands memory back between functions, and faults it in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let flags = Flags::parse_from(arguments::with_double_dashes(&Flags::command()));
     let timings = flags.time_passes.then(Timings::default);
