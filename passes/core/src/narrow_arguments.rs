@@ -1,11 +1,12 @@
 //! Passes 32 bits between blocks where an `i64` is known to fit them, as most counters and indices do.
-//!
-//! The casts that this leaves are for `canonicalize`, which then computes the counter's steps in 32 bits too.
 
+use rustc_hash::FxHashSet;
 use stepwell_dialects::Emit;
-use stepwell_ir::{Body, Builder, Cfg, Result, Type};
+use stepwell_dialects::arith::{self, Overflow, Wrap};
+use stepwell_ir::{Block, Body, Build, Builder, Cfg, Result, Rewrite, Type};
 
 use crate::analysis::Facts;
+use crate::simplify::{Effort, clean_up, sweep};
 use crate::{Function, Pass};
 
 /// Narrows block arguments.
@@ -20,29 +21,57 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     let cfg = Cfg::new(function.body, Body::ROOT);
     Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
     let (facts, body) = (Facts::of(function, &cfg), &mut *function.body);
-    for &block in &cfg.order()[1..] {
-        let ops = std::mem::take(body.ops_mut(block));
-        let mut narrowed = Vec::new();
-        for index in 0..body.block_args(block).len() {
-            let (arg, fact) = (body.block_args(block)[index], facts.get(body, body.block_args(block)[index]));
-            if body.ty(arg) == Type::I64 && fact.fits_signed(32) {
-                let narrow = body.add_block_arg(block, Type::I32);
-                body.block_args_mut(block).swap_remove(index);
-                let wide = Builder::new(body, block).resize(narrow, Type::I64, true);
-                body.replace_value(arg, wide);
-                narrowed.push(index);
-            }
-        }
-        body.ops_mut(block).extend(ops);
+    let fits = |body: &Body, value| body.ty(value) == Type::I64 && facts.get(body, value).fits_signed(32);
+    let mut steps = FxHashSet::default();
+    let plans: Vec<(Block, Vec<usize>)> = cfg.order()[1..]
+        .iter()
+        .map(|&block| {
+            (
+                block,
+                (0..body.block_args(block).len())
+                    .filter(|&index| fits(body, body.block_args(block)[index]))
+                    .collect::<Vec<_>>(),
+            )
+        })
+        .filter(|(_, indices)| !indices.is_empty())
+        .collect();
+    if plans.is_empty() {
+        return Ok(());
+    }
+    for (block, indices) in plans {
         for (edge, &index) in
-            cfg.predecessors(block).iter().flat_map(|edge| narrowed.iter().map(move |index| (edge, index)))
+            cfg.predecessors(block).iter().flat_map(|edge| indices.iter().map(move |index| (edge, index)))
         {
             let (wide, op) = (edge.args(body)[index], body.terminator(edge.from));
+            steps.extend(
+                body.defined_by::<arith::AddI>(wide)
+                    .filter(|add| [wide, add.lhs, add.rhs].iter().all(|&value| fits(body, value)))
+                    .map(|_| wide),
+            );
             let position = body.successor_range(op, edge.index as usize).start + index;
             body.operands_mut(op)[position] =
                 Builder::before_terminator(body, edge.from, |b| b.resize(wide, Type::I32, true));
         }
+        let ops = std::mem::take(body.ops_mut(block));
+        for index in indices {
+            let narrow = body.add_block_arg(block, Type::I32);
+            let (arg, wide) = (
+                body.block_args_mut(block).swap_remove(index),
+                Builder::new(body, block).resize(narrow, Type::I64, true),
+            );
+            body.replace_value(arg, wide);
+        }
+        body.ops_mut(block).extend(ops);
     }
-    body.resolve_all();
+    // Behind the casts a counter is not recognised, so its step must say that it does not wrap.
+    sweep(function, Effort::Simplify, |s, op| {
+        let Some(add) = s.body.view::<arith::AddI>(op).filter(|_| steps.contains(&s.body.result(op))) else {
+            return Ok(Rewrite::Keep);
+        };
+        let [lhs, rhs] = [add.lhs, add.rhs].map(|term| s.resize(term, Type::I32, true));
+        let sum = s.build(arith::AddI { lhs, rhs, flags: Overflow { wrap: Wrap::NSW } });
+        Ok(Rewrite::With(s.resize(sum, Type::I64, true)))
+    })?;
+    clean_up(function);
     Ok(())
 }

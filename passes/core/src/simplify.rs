@@ -62,20 +62,26 @@ pub static CANONICALIZE_RAW: Pass = Pass::function(
     },
 );
 
-/// Whether a function has, past its entry, what any optimiser removes: a constant, an op on constants, or a block that
-/// only one jump leads to.
+/// Whether a function has branches, and what any optimiser removes: a constant outside its entry, an op on constants,
+/// or a block that only one jump leads to.
 fn looks_raw(body: &Body) -> bool {
     let (blocks, mut entries) = (body.blocks(Body::ROOT), vec![0u32; body.block_count()]);
     blocks.iter().flat_map(|&block| body.block_successors(block)).for_each(|next| entries[next.block.index()] += 1);
     let is_constant = |op| body.opcode(op) == arith::Constant;
     let is_foldable = |&op: &Op| {
-        is_constant(op)
-            || body.opcode(op).slot() == arith::SLOT
-                && body.operands(op).iter().all(|&value| body.def_op(value).is_some_and(is_constant))
+        body.opcode(op).slot() == arith::SLOT
+            && body.operands(op).iter().all(|&value| body.def_op(value).is_some_and(is_constant))
     };
     let has_lone_jump =
         |&block: &Block| matches!(body.block_successors(block), [next] if entries[next.block.index()] == 1);
-    blocks.iter().any(has_lone_jump) || blocks[1..].iter().flat_map(|&block| body.ops(block)).any(is_foldable)
+    blocks.len() > 1
+        && (blocks.iter().any(has_lone_jump)
+            || body
+                .ops(blocks[0])
+                .iter()
+                .filter(|&&op| !is_constant(op))
+                .chain(blocks[1..].iter().flat_map(|&block| body.ops(block)))
+                .any(is_foldable))
 }
 
 pub(crate) fn canonicalize(function: &mut Function<'_>) -> Result<()> {

@@ -16,7 +16,7 @@ use crate::copy::copy_blocks;
 use crate::simplify::canonicalize;
 
 /// The most ops of a fully unrolled loop; more if that may put a private array in registers.
-const FULL: u64 = 500;
+const FULL: u64 = 700;
 const FULL_WITH_ARRAY: u64 = 3000;
 /// The most ops, and the most copies, of a partly unrolled loop.
 const PARTIAL: u64 = 100;
