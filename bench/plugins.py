@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 sys.path.append(str(Path(__file__).parent.parent / "tools" / "python" / "tests"))
-os.environ.update(TRITON_ALWAYS_COMPILE="1", CCACHE="0")
+os.environ.update(TRITON_ALWAYS_COMPILE="1", CCACHE="0", DEV="NULL")
 
 import stepwell.tinygrad
 import stepwell.triton

@@ -23,8 +23,8 @@ impl Selector<'_> {
             arith::Bitcast | sw::Repack | sw::Freeze | sw::PtrToInt | sw::IntToPtr if self.class(from) == class => {
                 self.raw(first)
             }
-            arith::Bitcast if ty == Type::I16 => self.widen_half(first),
-            arith::Bitcast => self.half_register(first),
+            arith::Bitcast | sw::Repack if ty == Type::I16 => self.widen_half(first),
+            arith::Bitcast | sw::Repack if class == Type::I16 => self.half_register(first),
             vector::FromElements => self.pair(first, *self.body.operands(op).get(1)?),
             vector::Extract if self.is_tuple(from) => *self.lanes(first).get(self.body.raw_props(op) as usize)?,
             vector::Extract => self.half_of(first, self.body.raw_props(op) as usize),
