@@ -110,6 +110,9 @@ impl Body {
         self.ops.reserve(ops);
         self.values.reserve(ops);
         self.operand_pool.reserve(2 * ops);
+        self.blocks.reserve(ops / 8);
+        self.links.reserve(ops / 8);
+        self.successor_pool.reserve(ops / 8);
     }
 
     /// The module's shared tables.

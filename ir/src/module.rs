@@ -37,6 +37,7 @@ pub struct Symbols {
 
 impl Symbols {
     /// The symbols, in the order in which they were added.
+    #[expect(clippy::misnamed_getters, reason = "the field `ids` has erased symbols too")]
     pub fn ids(&self) -> &[SymbolId] {
         &self.live
     }

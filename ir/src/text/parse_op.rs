@@ -201,7 +201,10 @@ impl<'a> Parser<'a> {
         if self.symbol.replace(op.opcode).is_some() {
             bail!(op.loc, "`{}` cannot stand inside a function", info.name);
         }
-        self.module.top = std::mem::replace(&mut self.body, Body::new(cx));
+        std::mem::swap(&mut self.module.top, &mut self.body);
+        let spare = std::mem::replace(&mut self.body, Body::new(cx));
+        // The functions of a file tend to be of one size, and growing a table costs more than a little slack.
+        self.body.reserve(self.module.bodies.last().map_or(0, |last| (last.op_count() * 3 / 2).min(256)));
         let (outer, pending) = (self.values.enter(true), std::mem::take(&mut self.pending));
         let (outer_blocks, had_placeholders) = (self.blocks.enter(true), std::mem::take(&mut self.has_placeholders));
         self.parts(info, is_generic, None, op)?;
@@ -218,7 +221,7 @@ impl<'a> Parser<'a> {
             bail!(op.loc, "`{}` needs a `sym_name`", info.name);
         };
         let (attrs, loc) = (std::mem::take(&mut op.attrs), self.trailing_location(op.loc)?);
-        let mut body = std::mem::replace(&mut self.body, Body::new(cx));
+        let mut body = std::mem::replace(&mut self.body, spare);
         *body.blocks_mut(Body::ROOT) = op.regions.pop().unwrap_or_default();
         self.module.add(Symbol { opcode: op.opcode, name: cx.ident(name), attrs, loc, scope }, body)?;
         std::mem::swap(&mut self.module.top, &mut self.body);

@@ -214,11 +214,16 @@ impl<'a> Parser<'a> {
     }
 
     fn block_ops(&mut self, block: Block) -> Result<()> {
+        let first = self.listed.len();
         while !matches!(self.peek(), b'^' | b'}') {
-            if let Some(op) = self.operation(block)? {
-                self.body.ops_mut(block).push(op);
+            match self.operation(block)? {
+                Some(op) if self.symbol.is_some() => self.listed.push(op),
+                // Symbols join their block at once, so the ops between them must too.
+                op => self.body.ops_mut(block).extend(op),
             }
         }
+        self.body.ops_mut(block).extend_from_slice(&self.listed[first..]);
+        self.listed.truncate(first);
         Ok(())
     }
 

@@ -6,6 +6,8 @@ use super::Parser;
 use super::cursor::is_word_byte;
 use crate::{AttrData, Loc, Result, ShapedKind, Type, TypeData, TypeFamily, bail, limits};
 
+type Types = SmallVec<[Type; 8]>;
+
 /// Whether a keyword names a builtin scalar that we keep as text.
 fn is_other_scalar(word: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
@@ -163,7 +165,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads `(inputs) -> results`.
-    pub fn function_type(&mut self) -> Result<(SmallVec<[Type; 8]>, SmallVec<[Type; 8]>)> {
+    pub fn function_type(&mut self) -> Result<(Types, Types)> {
         let mut inputs = SmallVec::new();
         self.list("(", ")", |p| p.ty().map(|ty| inputs.push(ty)))?;
         self.expect("->")?;
@@ -171,7 +173,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads one type, or any number of them in parentheses.
-    pub fn result_types(&mut self) -> Result<SmallVec<[Type; 8]>> {
+    pub fn result_types(&mut self) -> Result<Types> {
         let mut types = SmallVec::new();
         if self.at("(") {
             self.list("(", ")", |p| p.ty().map(|ty| types.push(ty)))?;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Format;
 use super::locations::Locations;
 use super::names::{Name, Names};
-use crate::{Attr, Attrs, Body, Context, Loc, Module, Opcode, Result, Type, Value, bail, builtin, limits};
+use crate::{Attr, Attrs, Body, Context, Loc, Module, Op, Opcode, Result, Type, Value, bail, builtin, limits};
 
 /// Reads the text form. An op's parse hook gets one that stands just after the op's name.
 pub struct Parser<'a> {
@@ -19,6 +19,8 @@ pub struct Parser<'a> {
     pub(super) body: Body,
     /// The op of the symbol whose code is being read.
     pub(super) symbol: Option<Opcode>,
+    /// The ops of the open blocks, each of which then needs one allocation.
+    pub(super) listed: Vec<Op>,
     pub(super) values: Names<'a>,
     pub(super) blocks: Names<'a>,
     /// The placeholder and the first use of each result that is not yet defined, by name and number.
@@ -51,6 +53,7 @@ impl<'a> Parser<'a> {
             module: Module::new(cx),
             body: Body::new(cx),
             symbol: None,
+            listed: Vec::new(),
             values: Names::new(),
             blocks: Names::new(),
             pending: FxHashMap::default(),

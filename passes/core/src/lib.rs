@@ -4,7 +4,7 @@ pub mod addresses;
 pub mod analysis;
 mod backend;
 pub mod control_flow;
-mod copy;
+pub mod copy;
 pub mod dead_code;
 pub mod expand;
 pub mod if_conversion;

@@ -154,7 +154,12 @@ impl Tool {
             let verified = if options.verify_each { verify(module) } else { Ok(()) };
             verified.map_err(|error| Diagnostic::new(error.loc(), format!("after `{}`: {error}", pass.name)))
         };
-        let known = if options.allow_unregistered_dialect { Ok(()) } else { check_dialects(&unit.module) };
+        // An unknown op is in generic form, so its name is in quotes.
+        let known = if options.allow_unregistered_dialect || !source.text.contains('"') {
+            Ok(())
+        } else {
+            check_dialects(&unit.module)
+        };
         let outcome = known.and_then(|()| match options.mlir_print_ir_after_all || options.verify_each {
             true => manager.run_observed(&mut unit.module, &self.steps, &mut observe),
             false => manager.run(&mut unit.module, &self.steps),

@@ -8,6 +8,7 @@ use stepwell_dialects::ptr::{self, Measured, PtrAddFlags};
 use stepwell_dialects::vector::Combine;
 use stepwell_dialects::{Emit, arith, func, scf, sw};
 use stepwell_ir::{AttrData, Attrs, Block, Build, Builder, Loc, Opcode, Position, Props, Type, Value};
+use stepwell_passes::copy::OpCopy;
 
 use super::{Function, Variable};
 
@@ -108,11 +109,7 @@ fn copy_ops(b: &mut Builder<'_>, block: Block, arguments: &[Value], copies: &mut
     copies.extend(b.body.block_args(block).iter().copied().zip(arguments.iter().copied()));
     for op in b.body.ops(block).to_vec() {
         let copy_of = |&value: &Value| copies.get(&value).copied().unwrap_or_else(|| b.body.resolve(value));
-        let (operands, results): (Vec<_>, Vec<_>) =
-            (b.body.operands(op).iter().map(copy_of).collect(), b.body.results(op).collect());
-        let copy =
-            b.body.create(b.body.opcode(op), &operands, &types(b, &results), b.body.raw_props(op), b.body.loc(op));
-        b.body.set_attrs(copy, b.body.attrs(op));
+        let copy = OpCopy::of(b.body, op, copy_of).append_to(b.body, b.block);
         let mut regions: Vec<_> = b.body.regions(op).map(|region| b.body.blocks(region).to_vec()).collect();
         for inner in regions.iter_mut().flatten() {
             let original = std::mem::replace(inner, b.body.create_block());
@@ -123,8 +120,7 @@ fn copy_ops(b: &mut Builder<'_>, block: Block, arguments: &[Value], copies: &mut
         if !regions.is_empty() {
             b.body.set_regions(copy, regions);
         }
-        copies.extend(results.into_iter().zip(b.body.results(copy)));
-        b.append(copy);
+        copies.extend(b.body.results(op).zip(b.body.results(copy)));
     }
 }
 

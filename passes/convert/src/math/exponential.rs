@@ -1,5 +1,6 @@
 //! `exp`, `exp2`, and the functions that are built on them.
 
+use std::f32::consts::FRAC_2_SQRT_PI;
 use std::f64::consts::LOG2_E;
 
 use stepwell_dialects::arith::{self, FloatPredicate};
@@ -11,7 +12,7 @@ use super::{Expansion, split};
 /// `(tanh(x) - x) / x^3` in `x^2`, up to 0.6.
 const TANH: &[f32] = &[1.5640462e-02, -5.2231092e-02, 1.331352e-01, -3.3332622e-01];
 /// `erf(x) / x` in `x^2`, up to 1.
-const ERF: &[f32] = &[-5.660153e-04, 4.924789e-03, -2.6717708e-02, 1.12804115e-01, -3.7612355e-01, 1.1283791e+00];
+const ERF: &[f32] = &[-5.660153e-04, 4.924789e-03, -2.6717708e-02, 1.12804115e-01, -3.7612355e-01, FRAC_2_SQRT_PI];
 /// `log2(erfc(x))`, from 1 to 4.
 const ERFC: &[f32] = &[-1.5437505e-03, 2.0457702e-02, -1.2535879e-01, -9.4781667e-01, -1.6096088e+00, -4.546598e-03];
 
