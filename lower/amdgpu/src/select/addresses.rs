@@ -250,7 +250,9 @@ impl Selector<'_> {
             self.absorb_index(&mut address);
             address.base.push(self.imm(0));
         }
-        if let Some((rest, constant)) = self.as_shifted_sum(base).filter(|_| space == Space::GLOBAL && index.is_none())
+        if space == Space::GLOBAL
+            && index.is_none()
+            && let Some((rest, constant)) = self.as_shifted_sum(base)
         {
             (address.base, address.offset) = (rest[..].into(), offset.wrapping_add(constant));
         }
