@@ -66,7 +66,7 @@ fn float(cursor: &mut Cursor<'_>, kind: FloatKind) -> Option<u64> {
         _ if let Some(digits) = word.strip_prefix("0x") => match f64::from_bits(hex(digits)?) {
             // A conversion would quiet a signalling NaN.
             nan if nan.is_nan() => {
-                (nan.to_bits() >> 63) * sign | infinity | (nan.to_bits() & low_mask(52)) >> (52 - fraction)
+                ((nan.to_bits() >> 63) * sign) | infinity | (nan.to_bits() & low_mask(52)) >> (52 - fraction)
             }
             value => float_bits(kind, value),
         },

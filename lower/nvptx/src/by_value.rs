@@ -10,7 +10,7 @@ use stepwell_ir::{
 };
 use stepwell_passes::Function;
 
-use crate::processor::PARAMETERS;
+use crate::processor::{PARAMETERS, Processor};
 
 /// The key of a unit attribute on what was a direct call. Its values no longer have the types of the callee's, but its
 /// slots do.
@@ -23,7 +23,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let signature = Signature::of_function(function.cx, function.symbol);
     if signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. } | Passing::ByRef { .. })) {
-        place_parameters(function, &signature);
+        place_parameters(function, &signature, function.env.target_as::<Processor>()?.ptx >= 77);
     }
     Ok(())
 }
@@ -98,7 +98,7 @@ fn needs_copy(body: &Body, is_kernel: bool) -> Vec<bool> {
     needs_copy
 }
 
-fn place_parameters(function: &mut Function<'_>, signature: &Signature) {
+fn place_parameters(function: &mut Function<'_>, signature: &Signature, has_generic_address: bool) {
     let (is_kernel, entry) = (func::is_kernel(function.cx, function.symbol), function.body.entry());
     let (needs_copy, ops) = (needs_copy(function.body, is_kernel), std::mem::take(function.body.ops_mut(entry)));
     let mut b = Builder { body: function.body, block: entry, loc: function.symbol.loc };
@@ -107,7 +107,9 @@ fn place_parameters(function: &mut Function<'_>, signature: &Signature) {
         let (old, mut object) =
             (b.body.block_args(entry)[values.start], b.body.add_block_arg(entry, PARAMETERS.pointer()));
         b.body.block_args_mut(entry).swap_remove(values.start);
-        if needs_copy[old.index()] && !(is_kernel && param.flags.contains(ParamFlags::GRID_CONSTANT)) {
+        let is_shared = param.flags.contains(ParamFlags::GRID_CONSTANT)
+            || has_generic_address && param.flags.contains(ParamFlags::READONLY);
+        if needs_copy[old.index()] && !(is_kernel && is_shared) {
             let copy = b.build_as(
                 Space::PRIVATE.pointer(),
                 sw::Alloca { allocation: sw::Allocation { size, align: Some(align) } },

@@ -1,6 +1,8 @@
-//! Expands the ops that need blocks of their own. What it builds may have any type, as `legalize` comes after it.
+//! Expands the ops that need blocks of their own, or that must be seen whole.
+//! What it builds may have any type, as `legalize` comes after it.
 
 mod atomics;
+mod divisibility;
 mod long_division;
 mod switches;
 mod transfers;
@@ -29,6 +31,7 @@ pub static EXPAND_CONTROL: Pass = Pass::function(
         let (target, layout) = (function.env.require_target()?, function.layout);
         let is_candidate = |body: &Body, op| match body.opcode(op) {
             cf::Switch | sw::AtomicRmw | sw::CompareExchange | arith::RemF => true,
+            arith::CmpI => divisibility::operands(body, op).is_some(),
             arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI => {
                 body.ty(body.result(op)).element().int_bits() > Some(64)
             }
@@ -36,6 +39,7 @@ pub static EXPAND_CONTROL: Pass = Pass::function(
         };
         expand_where(function, is_candidate, |b, op| match b.body.opcode(op) {
             cf::Switch => Ok(switches::expand(b, op)),
+            arith::CmpI => Ok(divisibility::expand(b, op)),
             sw::AtomicRmw | sw::CompareExchange => atomics::expand(b, op, target, layout),
             _ => Ok(long_division::expand(b, op)),
         })

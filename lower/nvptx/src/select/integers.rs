@@ -166,10 +166,10 @@ impl Selector<'_> {
             .1
             .err()
             .map_or((true, true), |constant| (i32::try_from(constant).is_ok(), u32::try_from(constant).is_ok()));
-        let kind = if may_be_unsigned && fits_unsigned {
-            Kind::U32
+        let kind = if may_be_signed && fits_signed {
+            Kind::S32
         } else {
-            (may_be_signed && fits_signed).then_some(Kind::S32)?
+            (may_be_unsigned && fits_unsigned).then_some(Kind::U32)?
         };
         Some(Product { factors, suffixes: suffixes(Mode::Wide, kind) })
     }

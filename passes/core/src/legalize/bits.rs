@@ -61,7 +61,7 @@ impl Legalizer<'_, '_> {
             }
             [_, ..]
                 if pieces.iter().all(|piece| self.s.body.is_poison(piece.value))
-                    && (bits % 8 == 0 || pieces.len() == 1) =>
+                    && (bits.is_multiple_of(8) || pieces.len() == 1) =>
             {
                 self.s.poison(ty)
             }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use stepwell_dialects::arith::{self, IntCompare};
-use stepwell_dialects::{Emit, low_mask, math, sw};
+use stepwell_dialects::{Constants, Emit, low_mask, math, sw};
 use stepwell_ir::{Build, Opcode, Props, Type, Value};
 
 use super::Legalizer;
@@ -23,6 +23,24 @@ impl Legalizer<'_, '_> {
             arith::DivSI | arith::RemSI | arith::MinSI | arith::MaxSI | math::AbsI => &[Sign; 2],
             sw::AddSatU | sw::SubSatU if bits < 63 => &[Zeros; 2],
             sw::AddSatS | sw::SubSatS if bits < 63 => &[Sign; 2],
+            arith::Select if bits == 1 => {
+                let otherwise = self.not(operands[0]);
+                let [yes, no] =
+                    [(operands[0], operands[1]), (otherwise, operands[2])].map(|(guard, value)| self.and(guard, value));
+                // With one side true, the other needs no guard.
+                let known = [1, 2].map(|side| self.s.body.const_bits(operands[side]) == Some(1));
+                return Some(
+                    self.or(if known[1] { operands[1] } else { yes }, if known[0] { operands[2] } else { no }),
+                );
+            }
+            arith::CmpI if bits == 1 && IntCompare::unpack(props).predicate.is_equality() => {
+                let differ = self.xor(operands[0], operands[1]);
+                return Some(if IntCompare::unpack(props).predicate == arith::IntPredicate::Ne {
+                    differ
+                } else {
+                    self.not(differ)
+                });
+            }
             arith::CmpI => &[Fill::of(IntCompare::unpack(props).predicate.is_signed()); 2],
             arith::Select => {
                 let [if_true, if_false] = [operands[1], operands[2]].map(|value| self.holder(value, Anything));

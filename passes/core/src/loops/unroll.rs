@@ -18,6 +18,8 @@ use crate::simplify::canonicalize;
 /// The most ops of a fully unrolled loop; more if that may put a private array in registers.
 const FULL: u64 = 700;
 const FULL_WITH_ARRAY: u64 = 3000;
+/// A longer array would not fit in registers.
+const MAX_ELEMENTS: u64 = 64;
 /// The most ops, and the most copies, of a partly unrolled loop.
 const PARTIAL: u64 = 100;
 const MAX_FACTOR: u64 = 8;
@@ -71,7 +73,7 @@ fn plan(body: &Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Option<Plan> {
     let has_array = ops()
         .filter_map(|op| MemoryOp::of(body, op))
         .any(|access| body.ty(access.address).space() == Some(Space::PRIVATE));
-    if rounds.saturating_mul(size) <= if has_array { FULL_WITH_ARRAY } else { FULL } {
+    if rounds.saturating_mul(size) <= if has_array && rounds <= MAX_ELEMENTS { FULL_WITH_ARRAY } else { FULL } {
         return Some(Plan { latch, copies: rounds, is_full: true });
     }
     (2..=MAX_FACTOR.min(PARTIAL / size)).rfind(|&factor| rounds.is_multiple_of(factor)).map(|copies| Plan {
