@@ -24,6 +24,8 @@ type Buffers = [Vec<u8>; 4];
 pub enum Compile {
     /// stepwell.
     Ours(OptLevel),
+    /// stepwell, with the PTX run on an NVIDIA card in place of the simulator.
+    OursOnCard(OptLevel),
     /// LLVM 22, which tests the generator, the interpreter and the simulators against each other.
     Llc,
 }
@@ -62,6 +64,8 @@ impl fmt::Display for Configuration {
         let flag = match self.compile {
             Compile::Ours(OptLevel::None) => "-O0",
             Compile::Ours(OptLevel::Full) => "-O3",
+            Compile::OursOnCard(OptLevel::None) => "-O0 on a card",
+            Compile::OursOnCard(OptLevel::Full) => "-O3 on a card",
             Compile::Llc => "with llc",
         };
         write!(f, "-mcpu={} {flag}", self.cpu)
@@ -172,14 +176,15 @@ impl Case {
     pub fn check(&self, Configuration { cpu, compile }: Configuration) -> Result<(), Failure> {
         let source = Source { name: "kernel.ll", text: &self.text };
         let code = match compile {
-            Compile::Ours(level) => attempt("compiling", || {
+            Compile::Ours(level) | Compile::OursOnCard(level) => attempt("compiling", || {
                 compiler(cpu, level, self.short_pointers)?.compile(source).map(|output| output.bytes)
             })?,
             Compile::Llc => attempt("compiling", || with_llc(&self.text, cpu))?,
         };
         let (launch, mut buffers) =
             (Launch { is_pedantic: compile != Compile::Llc, ..self.launch.clone() }, self.before.clone());
-        attempt("simulating", || stepwell_sim::run(&code, Device::Simulator, &launch, &mut borrow(&mut buffers)))?;
+        let device = if matches!(compile, Compile::OursOnCard(_)) { Device::Cuda } else { Device::Simulator };
+        attempt("simulating", || stepwell_sim::run(&code, device, &launch, &mut borrow(&mut buffers)))?;
         for ((name, got), wanted) in
             NAMES.iter().zip(&buffers).zip(&self.after).filter(|((_, got), wanted)| got != wanted)
         {

@@ -29,6 +29,9 @@ struct Options {
     /// Compile with llc-22, which tests the interpreter and the simulators
     #[arg(long)]
     llc: bool,
+    /// Run the PTX on an NVIDIA card, which also tests NVIDIA's assembler
+    #[arg(long, conflicts_with_all = ["llc", "mcpu"])]
+    cuda: bool,
     /// How many failures of one kind to shrink and save
     #[arg(long, default_value_t = 3)]
     keep: usize,
@@ -66,13 +69,17 @@ fn main() -> ExitCode {
     let (options, start) = (Options::parse(), Instant::now());
     // A panic is reported as a failure, with its message.
     std::panic::set_hook(Box::new(|_| {}));
-    let compilers: &[_] =
-        if options.llc { &[Compile::Llc] } else { &[Compile::Ours(OptLevel::None), Compile::Ours(OptLevel::Full)] };
+    let compilers: &[_] = match (options.llc, options.cuda) {
+        (true, _) => &[Compile::Llc],
+        (_, true) => &[Compile::OursOnCard(OptLevel::None), Compile::OursOnCard(OptLevel::Full)],
+        _ => &[Compile::Ours(OptLevel::None), Compile::Ours(OptLevel::Full)],
+    };
+    let only = if options.cuda { Some("sm_90") } else { options.mcpu.as_deref() };
     let (mut kinds, mut checked) = (BTreeMap::<String, usize>::new(), 0);
     let has_time = |_: &u64| options.seconds.is_none_or(|seconds| start.elapsed() < Duration::from_secs(seconds));
     for seed in (options.seed..options.seed.saturating_add(options.count)).take_while(has_time) {
         let plan = Plan::new(seed);
-        for cpu in ["sm_90", "gfx942"].into_iter().filter(|cpu| options.mcpu.as_ref().is_none_or(|only| only == cpu)) {
+        for cpu in ["sm_90", "gfx942"].into_iter().filter(|&cpu| only.is_none_or(|only| only == cpu)) {
             let case = Case::new(&plan, cpu);
             let fails = |configuration| {
                 Some((
@@ -88,6 +95,9 @@ fn main() -> ExitCode {
             };
             let seen = kinds.entry(format!("{configuration}, {}", failure.kind())).or_default();
             *seen += 1;
+            if *seen > options.keep {
+                println!("seed {seed}, {configuration}, {}: {}", failure.stage, failure.message);
+            }
             if *seen <= options.keep
                 && let Err(error) =
                     save_shrunk(&plan, configuration, &failure.kind(), &options.out.join(format!("{seed}-{cpu}")))
