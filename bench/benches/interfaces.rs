@@ -10,8 +10,8 @@ use stepwell::ir::text::{self, PrintOptions};
 use stepwell::{Compiler, Settings, Source};
 use stepwell_c::*;
 
-/// What [`softmax`] builds, as text.
-const TEXT: &str = include_str!("../kernels/softmax.mlir");
+/// Where `interfaces.py` finds the text of the kernel.
+const FILE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/softmax.mlir");
 
 fn softmax(compiler: &Compiler) -> Program {
     let mut program = Program::new(compiler);
@@ -48,10 +48,10 @@ fn softmax(compiler: &Compiler) -> Program {
 
 fn interfaces(criterion: &mut Criterion) {
     for cpu in ["sm_90", "gfx942"] {
-        let (compiler, source) =
-            (Compiler::new(Settings::for_cpu(cpu)).unwrap(), Source { name: "softmax.mlir", text: TEXT });
-        let built = text::print(softmax(&compiler).module(), PrintOptions::default());
-        assert!(built == TEXT, "kernels/softmax.mlir should be:\n{built}");
+        let compiler = Compiler::new(Settings::for_cpu(cpu)).unwrap();
+        let text = text::print(softmax(&compiler).module(), PrintOptions::default());
+        let source = Source { name: FILE, text: &text };
+        std::fs::write(FILE, &text).unwrap();
 
         let mut group = criterion.benchmark_group(cpu);
         group.bench_function("pipeline alone", |bencher| {
@@ -70,7 +70,7 @@ fn interfaces(criterion: &mut Criterion) {
             let cpu = CString::new(cpu).unwrap();
             let compiler = stepwell_compiler_new(&StepwellSettings { cpu: cpu.as_ptr(), ..std::mem::zeroed() });
             bencher.iter(|| {
-                let result = stepwell_compile(compiler, std::ptr::null(), TEXT.as_ptr().cast(), TEXT.len());
+                let result = stepwell_compile(compiler, std::ptr::null(), text.as_ptr().cast(), text.len());
                 assert!((*result).error.is_null());
                 stepwell_result_free(result);
             });
