@@ -37,8 +37,9 @@ fn every_rule_agrees_with_the_interpreter_on_many_instances() {
 
 #[test]
 fn random_kernels_agree_with_the_interpreter() {
-    // The last one spills an argument that is undefined on one entry of an irreducible loop.
-    for (seed, cpu) in (0..100).chain([100_456]).flat_map(|seed| [(seed, "sm_90"), (seed, "gfx942")]) {
+    // Of the last two, one spills an argument that is undefined on an entry of an irreducible loop, and one
+    // multiplies a copied pair of scalar registers by itself.
+    for (seed, cpu) in (0..100).chain([100_456, 300_676]).flat_map(|seed| [(seed, "sm_90"), (seed, "gfx942")]) {
         let case = Case::new(&Plan::new(seed), cpu).unwrap_or_else(|(_, failure)| panic!("seed {seed}: {failure:?}"));
         for level in [OptLevel::None, OptLevel::Full] {
             let configuration = Configuration { cpu, compile: Compile::Ours(level) };

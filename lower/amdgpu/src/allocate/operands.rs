@@ -199,10 +199,19 @@ impl Allocator<'_> {
             )
         });
         bases.resize(groups.len(), 0);
-        for index in order {
-            let banned = if avoids_clobbers { clobbers } else { RegSet::EMPTY };
-            bases[index] =
-                self.gather(&operands[groups[index].range()], groups[index].pin, clobbers, banned, operands)?;
+        for (position, &index) in order.iter().enumerate() {
+            let (words, banned) =
+                (&operands[groups[index].range()], if avoids_clobbers { clobbers } else { RegSet::EMPTY });
+            // A vector instruction reads one scalar value, so a pair that it uses twice must be in one place.
+            let is_twin = |&&other: &&usize| {
+                [index, other].iter().all(|&group| groups[group].pin == Pin::Free)
+                    && operands[groups[other].range()] == *words
+            };
+            let earlier = if self.bank == Bank::Scalar && groups.len() <= 3 { &order[..position] } else { &[] };
+            bases[index] = match earlier.iter().find(is_twin) {
+                Some(&twin) => bases[twin],
+                None => self.gather(words, groups[index].pin, clobbers, banned, operands)?,
+            };
         }
         Ok(bases)
     }
