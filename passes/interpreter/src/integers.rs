@@ -124,7 +124,8 @@ fn evaluate<N: Number>(
     let wrapping = |as_unsigned: N, as_signed: N| {
         let wrap = Overflow::unpack(props).wrap;
         let breaks_nuw = wrap.contains(Wrap::NUW) && as_unsigned.unsigned(result_bits) != as_unsigned;
-        promised(!breaks_nuw && !(wrap.contains(Wrap::NSW) && as_signed.signed(result_bits) != as_signed), as_unsigned)
+        let breaks_nsw = wrap.contains(Wrap::NSW) && as_signed.signed(result_bits) != as_signed;
+        promised(!breaks_nuw && !breaks_nsw, as_unsigned)
     };
     let exact = |remainder: N, result: N| promised(!Exact::unpack(props).exact || remainder == zero, result);
     let shift = |amount: &N| {
