@@ -51,7 +51,9 @@ def compare_with_mlir(tools: Path, scratch: Path) -> None:
     module = scratch / "copies.mlir"
     module.write_text((BENCH / "kernels" / "softmax.mlir").read_text() * 2000)
     flags: list[str | Path] = [module, "--canonicalize", "--cse", "--mlir-disable-threading", "-o", scratch / "out"]
-    ours, theirs = (min(cpu_seconds(tool, *flags) for _ in range(3)) for tool in (tools / "stepwell-opt", "mlir-opt-22"))
+    ours, theirs = (
+        min(cpu_seconds(tool, *flags) for _ in range(3)) for tool in (tools / "stepwell-opt", "mlir-opt-22")
+    )
     print(f"stepwell-opt {ours * 1e3:.0f} ms, mlir-opt {theirs * 1e3:.0f} ms: {theirs / ours:.1f} times")
 
 
@@ -80,10 +82,21 @@ def main() -> None:
         scratch = Path(folder)
         for cpu, (filetype, _) in CPUS.items():
             for kernel in sorted(BENCH.glob(f"kernels/*/{cpu}.ll")):
-                flags: list[str | Path] = [kernel, f"-mcpu={cpu}", "-O3", f"-filetype={filetype}", "-o", scratch / "out"]
-                ours, theirs = (seconds_per_compilation(tool, *flags) for tool in (options.bin / "stepwell-llc", "llc-22"))
+                flags: list[str | Path] = [
+                    kernel,
+                    f"-mcpu={cpu}",
+                    "-O3",
+                    f"-filetype={filetype}",
+                    "-o",
+                    scratch / "out",
+                ]
+                ours, theirs = (
+                    seconds_per_compilation(tool, *flags) for tool in (options.bin / "stepwell-llc", "llc-22")
+                )
                 speedups.setdefault(kernel.parent.name, {})[cpu] = theirs / ours
-                cycles = f", llc's cycles / ours {cycle_ratio(options.bin, kernel, scratch):.2f}" if cpu == "gfx942" else ""
+                cycles = (
+                    f", llc's cycles / ours {cycle_ratio(options.bin, kernel, scratch):.2f}" if cpu == "gfx942" else ""
+                )
                 print(f"{kernel.parent.name} {cpu}: {ours * 1e3:.2f} ms, llc {theirs * 1e3:.1f} ms{cycles}")
             mean = math.exp(sum(math.log(row[cpu]) for row in speedups.values()) / len(speedups))
             print(f"{cpu}: {mean:.1f} times faster than llc")

@@ -33,7 +33,9 @@ def prepare(kernels: Path, folder: Path, tools: Path) -> None:
         for level in ("O0", "O3"):
             subprocess.run([tools / "stepwell-llc", *flags, f"-{level}", "-o", case / f"{level}.ptx"], check=True)
         if program.suffix == ".ll" and not (case / "llc.ptx").exists():
-            text = subprocess.run(["llc-22", "-O3", *flags, "-o", "-"], check=True, capture_output=True, text=True).stdout
+            text = subprocess.run(
+                ["llc-22", "-O3", *flags, "-o", "-"], check=True, capture_output=True, text=True
+            ).stdout
             # With line tables llc asks ptxas not to optimise; its users remove that.
             (case / "llc.ptx").write_text(re.sub(r"(?m)^(\.target .*), debug$", r"\1", text))
     shutil.copy(tools / "stepwell-run", folder)
@@ -42,7 +44,15 @@ def prepare(kernels: Path, folder: Path, tools: Path) -> None:
 def microseconds(folder: Path, ptx: Path) -> float | None:
     """The kernel's time, or None if it fails or gives wrong values."""
     with tempfile.NamedTemporaryFile("r") as stats:
-        command = [folder / "stepwell-run", ptx, "--launch", ptx.parent / "launch.json", "--device=cuda", "--stats", stats.name]
+        command = [
+            folder / "stepwell-run",
+            ptx,
+            "--launch",
+            ptx.parent / "launch.json",
+            "--device=cuda",
+            "--stats",
+            stats.name,
+        ]
         done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, timeout=120)
         if done.returncode:
             print(f"FAIL {ptx.relative_to(folder)}: {done.stderr.strip()[:300]}", flush=True)

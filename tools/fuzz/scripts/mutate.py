@@ -21,7 +21,7 @@ TYPES = ["i1", "i3", "i8", "i16", "i32", "i64", "i128", "f16", "f32", "f64", "in
 def mutate(text: str, chance: random.Random) -> str:
     """Changes a few words or lines. Changing every use of a word often leaves the input valid."""
     for _ in range(chance.choice([1, 1, 2, 3])):
-        tokens = re.findall(r"[%@^]?[\w.]+|\s+|.", text, re.S)
+        tokens = re.findall(r"[%@^]?[\w.]+|\s+|.", text, re.DOTALL)
         words = [index for index, token in enumerate(tokens) if token[-1].isalnum()]
         lines = text.splitlines(keepends=True)
         if not words or chance.random() < 0.15:

@@ -20,7 +20,7 @@ def stops(lines: list[str], case: Path, runner: Path, folder: Path) -> str:
     assemble = ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj", "-o", str(folder / "a.o")]
     subprocess.run(assemble, input="\n".join(lines), text=True, check=True)
     subprocess.run(["ld.lld-22", "-shared", "--threads=1", folder / "a.o", "-o", folder / "a.hsaco"], check=True)
-    launch = [runner, folder / "a.hsaco", "--launch", case / "gfx942.json"]
+    launch: list[str | Path] = [runner, folder / "a.hsaco", "--launch", case / "gfx942.json"]
     return subprocess.run(launch, capture_output=True, text=True, check=False).stderr
 
 
@@ -53,9 +53,9 @@ def main() -> int:
                 before, after = lines[:index], lines[index + 1 :]
                 error = stops(before + after, case, options.runner, Path(name))
                 is_caught = " at 0x" in error
-                if " in thread " not in error:
-                    if "traps" not in stops([*before, "s_trap 2", *after], case, options.runner, Path(name)):
-                        continue
+                trapping = [*before, "s_trap 2", *after]
+                if " in thread " not in error and "traps" not in stops(trapping, case, options.runner, Path(name)):
+                    continue
                 if not is_caught:
                     around = " | ".join(" ".join(text.split()) for text in lines[index - 2 : index + 3])
                     print(f"missed in {case.name}: {around}", flush=True)
