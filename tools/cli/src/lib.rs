@@ -1,6 +1,7 @@
 //! The command-line tools as library functions.
 
 pub mod arguments;
+pub mod explain;
 pub mod files;
 pub mod interpret;
 pub mod opt;

@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, ValueEnum};
 use stepwell::ir::text::{self, PrintOptions};
 use stepwell::passes::{Options, Step, Timings};
 use stepwell::{Compiler, Error, FileType, OptLevel, Settings};
-use stepwell_cli::{arguments, files, finish};
+use stepwell_cli::{arguments, explain, files, finish};
 
 /// Compiles GPU kernels from LLVM IR or MLIR to PTX, or to AMDGPU assembly, objects and code objects.
 #[derive(Parser)]
@@ -58,6 +58,9 @@ struct Flags {
     /// Print the pipeline's passes in place of compiling
     #[arg(long)]
     print_pipeline: bool,
+    /// Also write a page that shows what each pass made of each line
+    #[arg(long, value_name = "FILE.html")]
+    explain: Option<PathBuf>,
     /// Verify the IR after each pass
     #[arg(long)]
     verify_each: bool,
@@ -137,6 +140,9 @@ fn compile(flags: &Flags, timings: Option<&Timings>) -> Result<(), Box<dyn std::
     if flags.print_pipeline {
         let names: String = steps.iter().flat_map(|step| [step.pass.name, "\n"]).collect();
         return Ok(files::write("-".as_ref(), names.as_bytes())?);
+    }
+    if let Some(path) = &flags.explain {
+        files::write(path, explain::page(&compiler, source)?.as_bytes())?;
     }
     steps.truncate(flags.stop_after.as_ref().map_or(Ok(steps.len()), |place| steps_through(&steps, place))?);
     let steps = &steps[flags.start_after.as_ref().map_or(Ok(0), |place| steps_through(&steps, place))?..];
