@@ -10,7 +10,9 @@ use std::fmt::Write;
 use stepwell::ir::text::{self, PrintOptions};
 use stepwell::ir::{Module, Position};
 use stepwell::passes::{Timings, addresses};
-use stepwell::{Compiler, Error, FileType, Kernel, Source};
+use stepwell::{Compiler, Error, FileType, Source};
+
+use crate::report::resources;
 
 /// A line of a column, with the line of the input that it came from, or 0.
 type Line = (u32, String);
@@ -93,20 +95,6 @@ fn assembly_lines(assembly: &str) -> Vec<Line> {
         }
     }
     lines
-}
-
-fn resources(kernel: &Kernel) -> String {
-    let counts = [
-        (Some(kernel.shared_bytes), "bytes of shared memory"),
-        (Some(kernel.private_bytes), "bytes of private memory"),
-        (kernel.vector_registers, "vector registers"),
-        (kernel.scalar_registers, "scalar registers"),
-        (kernel.vector_spills, "vector spills"),
-        (kernel.scalar_spills, "scalar spills"),
-        (kernel.occupancy, "waves on a SIMD"),
-    ];
-    let known: Vec<String> = counts.iter().filter_map(|(count, what)| Some(format!("{} {what}", (*count)?))).collect();
-    format!("{}: {}", kernel.name, known.join(", "))
 }
 
 fn escape(text: &str) -> String {

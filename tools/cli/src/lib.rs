@@ -5,6 +5,7 @@ pub mod explain;
 pub mod files;
 pub mod interpret;
 pub mod opt;
+pub mod report;
 
 use std::process::ExitCode;
 

@@ -86,8 +86,6 @@ fn the_pass_with_a_wrong_rule_is_blamed() {
     let mut file = LaunchFile::parse(launch(folder.path(), "").as_bytes(), folder.path()).unwrap();
     let session = Session::read(&compiler, Source { name: "k.ll", text: KERNEL }).unwrap();
     let error = session.find_broken_pass(&mut file, Device::Simulator).unwrap_err();
-    assert!(
-        error.starts_with("k.ll: error: the kernel goes wrong in the pass `canonicalize,1`\nx[0] is -5"),
-        "{error}"
-    );
+    // `legalize` is the first pass that applies the rules.
+    assert!(error.starts_with("k.ll: error: the kernel goes wrong in the pass `legalize,1`\nx[0] is -5"), "{error}");
 }

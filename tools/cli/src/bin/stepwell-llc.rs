@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, ValueEnum};
 use stepwell::ir::text::{self, PrintOptions};
 use stepwell::passes::{Options, Step, Timings};
 use stepwell::{Compiler, Error, FileType, OptLevel, Settings};
-use stepwell_cli::{arguments, explain, files, finish};
+use stepwell_cli::{arguments, explain, files, finish, report};
 
 /// Compiles GPU kernels from LLVM IR or MLIR to PTX, or to AMDGPU assembly, objects and code objects.
 #[derive(Parser)]
@@ -46,6 +46,9 @@ struct Flags {
     /// Compile functions on this many threads; the output is the same
     #[arg(short = 'j', value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: u16,
+    /// Print each kernel's memory, and on AMD its registers, spills and occupancy, to standard error
+    #[arg(long)]
+    report: bool,
     /// Print the time of each pass to standard error
     #[arg(long)]
     time_passes: bool,
@@ -162,6 +165,9 @@ fn compile(flags: &Flags, timings: Option<&Timings>) -> Result<(), Box<dyn std::
         )?);
     }
     let output = Timings::measure(timings, "emit", || compiler.emit(&unit, source))?;
+    if flags.report {
+        output.kernels.iter().for_each(|kernel| eprintln!("{}", report::resources(kernel)));
+    }
     Ok(Timings::measure(timings, "write", || files::write(&path, &output.bytes))?)
 }
 
