@@ -123,6 +123,10 @@ pub struct Rule {
     pub name: &'static str,
     /// What it matches, guard and properties aside.
     pub pattern: Pattern,
+    /// Whether it has a guard.
+    pub has_guard: bool,
+    /// Whether its pattern names the properties of an op.
+    pub reads_properties: bool,
 }
 
 /// Rewrites that the simplifier tries. [`rules!`] makes one; `apply` can also be written by hand.

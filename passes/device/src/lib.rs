@@ -69,9 +69,10 @@ pub fn signed(value: u64, bits: u32) -> i64 {
 /// The little-endian number in up to eight bytes.
 #[inline]
 pub fn from_bytes(bytes: &[u8]) -> u64 {
-    match bytes.try_into() {
-        Ok(word) => u32::from_le_bytes(word).into(),
-        Err(_) => bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)),
+    match (bytes.try_into(), bytes.try_into()) {
+        (Ok(word), _) => u32::from_le_bytes(word).into(),
+        (_, Ok(word)) => u64::from_le_bytes(word),
+        _ => bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)),
     }
 }
 

@@ -1,10 +1,10 @@
-//! Integer ops of every width, on exact numbers: `i128` up to 64 bits, and big integers beyond.
+//! Integer ops of every width, on exact numbers: `i64` up to 32 bits, `i128` up to 64, and big integers beyond.
 
 use std::num::Wrapping;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Rem, Shl, Shr, Sub};
 
 use num_bigint::BigInt;
-use stepwell_device::junk;
+use stepwell_device::{Fault, junk, lanes, low};
 use stepwell_dialects::arith::{self, Disjoint, Exact, IntCompare, IntPredicate, NonNegative, Overflow, Wrap};
 use stepwell_dialects::{math, sw};
 use stepwell_ir::{Opcode, Props};
@@ -67,6 +67,18 @@ pub trait Number:
     }
 }
 
+impl Number for Wrapping<i64> {
+    #[inline]
+    fn of(word: u64) -> Self {
+        Wrapping(word as i64)
+    }
+
+    #[inline]
+    fn word(&self) -> u64 {
+        self.0 as u64
+    }
+}
+
 impl Number for Wrapping<i128> {
     #[inline]
     fn of(word: u64) -> Self {
@@ -111,7 +123,7 @@ enum Missing {
 }
 
 /// The result of an op on unsigned operands of `bits` bits, before it is cut to `result_bits`.
-#[inline]
+#[inline(always)]
 fn evaluate<N: Number>(
     opcode: Opcode,
     props: u64,
@@ -187,34 +199,67 @@ fn evaluate<N: Number>(
     })
 }
 
-fn run_as<N: Number>(step: &mut Step<'_>) -> Option<Outcome> {
-    let (opcode, props, operands) =
-        (step.body.opcode(step.op), step.body.raw_props(step.op), [0, 1, 2].map(|index| step.operand(index)));
+/// One lane's result before it is cut, or junk for an unspecified one. `Err(None)` is for an op of another file.
+#[inline(always)]
+fn settle<N: Number>(outcome: Result<N, Missing>, lane: usize, unspecified: &mut u64) -> Result<N, Option<Fault>> {
+    outcome.or_else(|missing| match missing {
+        Missing::BrokenPromise => {
+            *unspecified |= 1 << lane;
+            Ok(N::of(junk(lane) >> 1).signed(63))
+        }
+        Missing::Undefined(cause) => Err(Some(Fault::in_lane(lane, cause))),
+        Missing::UnknownOp => Err(None),
+    })
+}
+
+fn run_any<N: Number>(step: &mut Step<'_>, opcode: Opcode) -> Result<(), Option<Fault>> {
+    let (props, operands) = (step.body.raw_props(step.op), [0, 1, 2].map(|index| step.operand(index)));
     let (result, carry, bits) = (step.result(0), step.result(1), operands[0].bits as usize);
     for element in 0..result.elements {
         for lane in step.active() {
-            let numbers = operands.map(|slot| N::read(step.values, slot, element, lane));
-            let exact = match evaluate(opcode, props, bits, result.bits as usize, numbers) {
-                Ok(exact) => exact,
-                Err(Missing::BrokenPromise) => {
-                    step.unspecified |= 1 << lane;
-                    N::of(junk(lane + element) >> 1).signed(63)
-                }
-                Err(Missing::Undefined(cause)) => return Some(Err(stepwell_device::Fault::in_lane(lane, cause))),
-                Err(Missing::UnknownOp) => return None,
-            };
+            let read = |index: usize| N::read(step.values, operands[index], element, lane);
+            let outcome = evaluate(opcode, props, bits, result.bits as usize, [read(0), read(1), read(2)]);
+            let exact = settle(outcome, lane, &mut step.unspecified)?;
             N::of((exact.unsigned(bits) != exact).into()).write(step.values, carry, element, lane);
             exact.write(step.values, result, element, lane);
         }
     }
-    Some(Ok(()))
+    Ok(())
+}
+
+/// The same for one narrow result of up to two operands. Inlined for a known opcode, its loop holds that op alone.
+#[inline(always)]
+fn run_narrow(step: &mut Step<'_>, opcode: Opcode) -> Result<(), Option<Fault>> {
+    let (props, a, b, result) = (step.body.raw_props(step.op), step.operand(0), step.operand(1), step.result(0));
+    let (width, words, mut unspecified) = (step.values.width, &mut step.values.words[..], 0);
+    for element in 0..result.elements {
+        let start = |slot: Slot| (slot.row + if slot.elements > 1 { element } else { 0 }) * width;
+        for lane in lanes(step.mask) {
+            let numbers = [Number::of(words[start(a) + lane]), Number::of(words[start(b) + lane]), Wrapping(0i64)];
+            let outcome = evaluate(opcode, props, a.bits as usize, result.bits as usize, numbers);
+            words[start(result) + lane] = low(settle(outcome, lane, &mut unspecified)?.word(), result.bits);
+        }
+    }
+    step.unspecified |= unspecified;
+    Ok(())
 }
 
 /// Runs the op if it is one of this file's.
 pub fn run(step: &mut Step<'_>) -> Option<Outcome> {
-    match step.operand(0).bits.max(step.result(0).bits) {
-        _ if step.operand(0).bits == 0 || step.result(0).bits == 0 => None,
-        ..=64 => run_as::<Wrapping<i128>>(step),
-        _ => run_as::<BigInt>(step),
+    let (opcode, bits) = (step.body.opcode(step.op), step.operand(0).bits.max(step.result(0).bits));
+    macro_rules! narrow {
+        ($($common:ident)*) => {
+            match opcode {
+                $(arith::$common => run_narrow(step, arith::$common),)*
+                _ => run_any::<Wrapping<i64>>(step, opcode),
+            }
+        };
     }
+    let outcome = match bits {
+        _ if step.operand(0).bits == 0 || step.result(0).bits == 0 => return None,
+        ..=32 => narrow!(AddI SubI MulI AndI OrI XOrI ShLI ShRUI ShRSI CmpI ExtUI ExtSI TruncI),
+        33..=64 => run_any::<Wrapping<i128>>(step, opcode),
+        _ => run_any::<BigInt>(step, opcode),
+    };
+    outcome.map_or_else(|fault| fault.map(Err), |()| Some(Ok(())))
 }

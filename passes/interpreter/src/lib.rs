@@ -14,7 +14,7 @@ mod run;
 mod shapes;
 mod step;
 
-pub use evaluate::evaluate;
+pub use evaluate::{Evaluated, evaluate};
 use stepwell_device::Memory;
 pub use stepwell_device::{Arg, Buffer, Launch, Stats};
 use stepwell_dialects::DataLayout;

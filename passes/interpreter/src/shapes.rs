@@ -1,7 +1,7 @@
 //! Ops that only move bits: constants, selections, casts and vectors.
 
 use num_bigint::BigInt;
-use stepwell_device::junk;
+use stepwell_device::{junk, low};
 use stepwell_dialects::vector::Position;
 use stepwell_dialects::{Constants, arith, sw, ub, vector};
 use stepwell_ir::AttrData;
@@ -45,7 +45,9 @@ fn constant(step: &mut Step<'_>) -> Outcome {
             }
             _ => return unknown(),
         };
-        step.active().for_each(|lane| step.values.set(result, element, lane, bits));
+        // A constant is the same for the lanes that are elsewhere.
+        step.values.words[(result.row + element * result.words()) * step.values.width..][..step.values.width]
+            .fill(low(bits, result.bits));
     }
     Ok(())
 }

@@ -44,6 +44,12 @@ impl Values {
 
     /// A lane's value as it lies in memory.
     pub fn bytes(&self, slot: Slot, lane: usize) -> Bytes {
+        if slot.bits.is_multiple_of(8) && slot.bits <= 64 {
+            let mut bytes: Bytes = smallvec![0; slot.bytes()];
+            let elements = bytes.chunks_exact_mut((slot.bits as usize / 8).max(1)).enumerate();
+            elements.for_each(|(element, bytes)| to_bytes(self.get(slot, element, lane), bytes));
+            return bytes;
+        }
         let (mut bytes, mut position): (Bytes, _) = (smallvec![0; slot.bytes() + 8], 0);
         for word in 0..slot.rows().len() {
             let shifted = (u128::from(self.get(slot, word, lane)) << (position % 8)).to_le_bytes();
@@ -56,6 +62,9 @@ impl Values {
 
     /// Sets a lane's value from memory's form, with zeros for any bytes that are missing.
     pub fn set_bytes(&mut self, slot: Slot, lane: usize, bytes: &[u8]) {
+        if slot.elements == 1 && slot.bits <= 64 {
+            return self.set(slot, 0, lane, from_bytes(&bytes[..bytes.len().min(8)]));
+        }
         let mut position = 0;
         for word in 0..slot.rows().len() {
             let (rest, bits) = (bytes.get(position / 8..).unwrap_or_default(), word_bits(slot, word) as usize);

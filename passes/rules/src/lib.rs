@@ -43,13 +43,16 @@ pub fn rules(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
         roots.iter_mut().filter(|root| root.0 == opcode).for_each(|root| root.1.extend(attempts(rule)));
     }
     let (opcodes, bodies): (Vec<_>, Vec<_>) = roots.into_iter().unzip();
-    let (names, patterns): (Vec<_>, Vec<_>) =
-        rules.iter().map(|rule| (rule.name.to_string(), describe(&rule.pattern))).unzip();
+    let descriptions = rules.iter().map(|rule| {
+        let (name, pattern) = (rule.name.to_string(), describe(&rule.pattern));
+        let (has_guard, reads) = (rule.guard.to_string() != "true", reads_properties(&rule.pattern));
+        quote!(simplify::Rule { name: #name, pattern: #pattern, has_guard: #has_guard, reads_properties: #reads })
+    });
     quote! {
         #[allow(non_upper_case_globals, irrefutable_let_patterns, unused_variables, clippy::all)]
         #head: simplify::RuleSet = simplify::RuleSet {
             slots: 0 #(| 1 << #opcodes.slot())*,
-            rules: &[#(simplify::Rule { name: #names, pattern: #patterns }),*],
+            rules: &[#(#descriptions),*],
             apply: |s, op| {
                 match s.body.opcode(op) {
                     #(#opcodes => {
@@ -172,6 +175,10 @@ fn build(term: &Term, expected: &TokenStream) -> TokenStream {
         let (operands, ty, props) = ([#(#operands),*], #ty, #props);
         simplify::Build::emit(s, #opcode, &operands, ty, props)
     })
+}
+
+fn reads_properties(term: &Term) -> bool {
+    matches!(term, Term::Op { props, operands, .. } if props.is_some() || operands.iter().any(reads_properties))
 }
 
 /// The pattern as data, from which tests build instances.

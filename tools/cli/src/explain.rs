@@ -84,15 +84,20 @@ fn ir_lines(module: &Module) -> Vec<Line> {
     printed.lines().map(|line| split(line).unwrap_or_else(|| (0, line.to_owned()))).collect()
 }
 
-/// A `.loc` holds for the instructions after it.
+/// A `.loc` of PTX, or a comment of AMDGPU assembly, holds for the function's instructions after it.
 fn assembly_lines(assembly: &str) -> Vec<Line> {
     let (mut current, mut lines) = (0, Vec::new());
     for line in assembly.lines().filter(|line| !line.starts_with(".file")) {
-        match line.strip_prefix("\t.loc ").and_then(|place| place.split(' ').nth(1)?.parse().ok()) {
-            Some(number) => current = number,
-            None => lines
-                .push((if line.starts_with('\t') && !line.starts_with("\t.") { current } else { 0 }, line.to_owned())),
+        let place = line.strip_prefix("\t.loc ").and_then(|place| place.split(' ').nth(1));
+        if let Some(number) = place.or(line.strip_prefix("\t; input:")).and_then(|number| number.parse().ok()) {
+            current = number;
+            continue;
         }
+        if line == "}" || line.starts_with(".Lfunc_end") {
+            current = 0;
+        }
+        let is_instruction = line.starts_with('\t') && !line.starts_with("\t.");
+        lines.push((if is_instruction { current } else { 0 }, line.to_owned()));
     }
     lines
 }

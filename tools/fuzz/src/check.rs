@@ -8,7 +8,7 @@ use std::{fmt, fs, io};
 use fastrand::Rng;
 use serde_json::json;
 use stepwell::ir::Source;
-use stepwell::{Compiler, FileType, OptLevel, Settings};
+use stepwell::{Compiler, OptLevel, Settings};
 use stepwell_interpreter::{Vendor, interpret};
 use stepwell_sim::{Arg, Buffer, Device, Launch, Rounding};
 
@@ -54,6 +54,8 @@ pub struct Case {
     pub text: String,
     /// Whether it is compiled with `-nvptx-short-ptr`.
     pub short_pointers: bool,
+    /// Whether the register allocator's checker runs. It is slow, so most cases go without.
+    checks_allocation: bool,
     launch: Launch,
     before: Buffers,
     after: Buffers,
@@ -126,14 +128,6 @@ fn with_llc(text: &str, cpu: &str) -> io::Result<Vec<u8>> {
     fs::read(folder.path().join("code"))
 }
 
-fn compiler(cpu: &str, opt_level: OptLevel, short_pointers: bool) -> Result<Compiler, stepwell::Error> {
-    let file_type = if cpu == "gfx942" { FileType::CodeObject } else { FileType::Assembly };
-    let mut settings = Settings { cpu: Some(cpu.into()), file_type, short_pointers, ..Settings::default() };
-    settings.options.opt_level = opt_level;
-    settings.features.extend((cpu == "gfx942").then(|| "+check-allocation".into()));
-    Compiler::new(settings)
-}
-
 impl Case {
     /// Writes the plan's kernel for a processor, and interprets it before any pass.
     pub fn new(plan: &Plan, cpu: &str) -> Result<Self, (String, Failure)> {
@@ -155,7 +149,7 @@ impl Case {
         let mut after = before.clone();
         let outcome = attempt("interpreting", || {
             let source = Source { name: "kernel.ll", text: &text };
-            let module = compiler(cpu, OptLevel::None, false)?.read(source, None)?.module;
+            let module = Compiler::new(Settings::for_cpu(cpu))?.read(source, None)?.module;
             interpret(&module, vendor, &launch, &mut borrow(&mut after))
                 .map_err(|error| stepwell::Error::new(&error, &module.cx, source))
         });
@@ -164,6 +158,7 @@ impl Case {
             Ok(stats) => Ok(Self {
                 text,
                 short_pointers: vendor == Vendor::Nvidia && plan.seed.is_multiple_of(4),
+                checks_allocation: vendor == Vendor::Amd && plan.seed.is_multiple_of(16),
                 launch: Launch { budget: 100_000 + 200 * stats.instructions, ..launch },
                 before,
                 after,
@@ -177,7 +172,10 @@ impl Case {
         let source = Source { name: "kernel.ll", text: &self.text };
         let code = match compile {
             Compile::Ours(level) | Compile::OursOnCard(level) => attempt("compiling", || {
-                compiler(cpu, level, self.short_pointers)?.compile(source).map(|output| output.bytes)
+                let mut settings = Settings { short_pointers: self.short_pointers, ..Settings::for_cpu(cpu) };
+                settings.options.opt_level = level;
+                settings.features.extend(self.checks_allocation.then(|| "+check-allocation".into()));
+                Compiler::new(settings)?.compile(source).map(|output| output.bytes)
             })?,
             Compile::Llc => attempt("compiling", || with_llc(&self.text, cpu))?,
         };

@@ -13,4 +13,4 @@ mod writer;
 
 pub use check::{Case, Compile, Configuration, Failure};
 pub use plan::Plan;
-pub use rules::check_rule;
+pub use rules::{Coverage, check_rule};

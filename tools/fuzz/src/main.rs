@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use clap::Parser;
+use rayon::prelude::*;
 use stepwell::OptLevel;
 use stepwell_fuzz::{Case, Compile, Configuration, Failure, Plan};
 
@@ -23,6 +25,9 @@ struct Options {
     /// Stop after this many seconds
     #[arg(long)]
     seconds: Option<u64>,
+    /// How many threads check kernels; 0 is one for each core
+    #[arg(short = 'j', value_name = "N", default_value_t = 1)]
+    threads: usize,
     /// Check only this processor
     #[arg(long, value_parser = ["sm_90", "gfx942"])]
     mcpu: Option<String>,
@@ -65,49 +70,54 @@ fn save_shrunk(plan: &Plan, configuration: Configuration, kind: &str, folder: &P
     case.map_or(Ok(()), |case| case.save_launch(folder))
 }
 
-fn main() -> ExitCode {
-    let (options, start) = (Options::parse(), Instant::now());
-    // A panic is reported as a failure, with its message.
-    std::panic::set_hook(Box::new(|_| {}));
-    let compilers: &[_] = match (options.llc, options.cuda) {
-        (true, _) => &[Compile::Llc],
-        (_, true) => &[Compile::OursOnCard(OptLevel::None), Compile::OursOnCard(OptLevel::Full)],
-        _ => &[Compile::Ours(OptLevel::None), Compile::Ours(OptLevel::Full)],
-    };
-    let only = if options.cuda { Some("sm_90") } else { options.mcpu.as_deref() };
-    let (mut kinds, mut checked) = (BTreeMap::<String, usize>::new(), 0);
-    let has_time = |_: &u64| options.seconds.is_none_or(|seconds| start.elapsed() < Duration::from_secs(seconds));
-    for seed in (options.seed..options.seed.saturating_add(options.count)).take_while(has_time) {
+impl Options {
+    /// How a seed's kernel fails on each processor.
+    fn failures(&self, plan: &Plan) -> Vec<(Configuration, Failure)> {
+        let compilers: &[_] = match (self.llc, self.cuda) {
+            (true, _) => &[Compile::Llc],
+            (_, true) => &[Compile::OursOnCard(OptLevel::None), Compile::OursOnCard(OptLevel::Full)],
+            _ => &[Compile::Ours(OptLevel::None), Compile::Ours(OptLevel::Full)],
+        };
+        let only = if self.cuda { Some("sm_90") } else { self.mcpu.as_deref() };
+        let first_failure = |cpu| match Case::new(plan, cpu) {
+            Ok(case) => compilers.iter().find_map(|&compile| {
+                let configuration = Configuration { cpu, compile };
+                Some((configuration, case.check(configuration).err()?))
+            }),
+            Err((_, failure)) => Some((Configuration { cpu, compile: compilers[0] }, failure)),
+        };
+        let cpus = ["sm_90", "gfx942"].into_iter().filter(|&cpu| only.is_none_or(|only| only == cpu));
+        cpus.filter_map(first_failure).collect()
+    }
+
+    /// Checks one seed, and counts its failures by kind.
+    fn check(&self, seed: u64, kinds: &Mutex<BTreeMap<String, usize>>) {
         let plan = Plan::new(seed);
-        for cpu in ["sm_90", "gfx942"].into_iter().filter(|&cpu| only.is_none_or(|only| only == cpu)) {
-            let case = Case::new(&plan, cpu);
-            let fails = |configuration| {
-                Some((
-                    configuration,
-                    case.as_ref()
-                        .map_or_else(|(_, failure)| Some(failure.clone()), |case| case.check(configuration).err())?,
-                ))
-            };
-            let Some((configuration, failure)) =
-                compilers.iter().find_map(|&compile| fails(Configuration { cpu, compile }))
-            else {
-                continue;
-            };
-            let seen = kinds.entry(format!("{configuration}, {}", failure.kind())).or_default();
-            *seen += 1;
-            if *seen > options.keep {
+        for (configuration, failure) in self.failures(&plan) {
+            let kind = format!("{configuration}, {}", failure.kind());
+            let seen = *kinds.lock().unwrap().entry(kind).and_modify(|seen| *seen += 1).or_insert(1);
+            let folder = self.out.join(format!("{seed}-{}", configuration.cpu));
+            if seen > self.keep {
                 println!("seed {seed}, {configuration}, {}: {}", failure.stage, failure.message);
-            }
-            if *seen <= options.keep
-                && let Err(error) =
-                    save_shrunk(&plan, configuration, &failure.kind(), &options.out.join(format!("{seed}-{cpu}")))
-            {
-                eprintln!("error: cannot write to `{}`: {error}", options.out.display());
-                return ExitCode::FAILURE;
+            } else if let Err(error) = save_shrunk(&plan, configuration, &failure.kind(), &folder) {
+                eprintln!("error: cannot write to `{}`: {error}", folder.display());
             }
         }
-        checked += 1;
     }
+}
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let (options, start, kinds) = (Options::parse(), Instant::now(), Mutex::default());
+    rayon::ThreadPoolBuilder::new().num_threads(options.threads).build_global().expect("threads can start");
+    // A panic is reported as a failure, with its message.
+    std::panic::set_hook(Box::new(|_| {}));
+    let has_time = |_: &u64| options.seconds.is_none_or(|seconds| start.elapsed() < Duration::from_secs(seconds));
+    let seeds = (options.seed..options.seed.saturating_add(options.count)).take_while(has_time);
+    let checked = seeds.par_bridge().map(|seed| options.check(seed, &kinds)).count();
+    let kinds = kinds.into_inner().unwrap();
     kinds.iter().for_each(|(kind, count)| println!("{count:6} x {kind}"));
     println!("{} failures in {checked} kernels from seed {}", kinds.values().sum::<usize>(), options.seed);
     if kinds.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

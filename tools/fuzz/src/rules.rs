@@ -1,263 +1,204 @@
 //! Checks each rewrite rule against the interpreter. Instances come from the rule's pattern, so a new rule needs no test.
 //!
-//! Each instance has random types, constants and flags. It is tried on every input if its variables have at most 16 bits
-//! together, and else on edge values. Fast-math flags stay clear, since they allow other results.
+//! | widths | constants | flags | known bits of variables | inputs |
+//! | --- | --- | --- | --- | --- |
+//! | 8, and 4 or 1 across a cast | all | all, if the rule reads any | none | all |
+//! | 4 and 1 | all | all, if the rule reads any | all zeros or all ones, if the rule has a guard | all |
+//! | 1 to 64, floats and pointers | edge values | random | random | all of up to 16 bits, or edge values |
+//!
+//! A flag that a rule does not read only takes inputs away from what it must get right.
+
+mod dice;
+mod shape;
 
 use fastrand::Rng;
-use stepwell::dialects::{DataLayout, Emit, PointerType, Space, arith, float_bits, func, low_mask, math, ptr, sw};
-use stepwell::ir::{
-    Attrs, Body, Build, Builder, Context, FieldKind, FloatKind, Loc, Module, Opcode, Rewrite, Symbol, SymbolId, Type,
-    Value, text, verify,
-};
-use stepwell::passes::simplify::{Effort, Pattern, Rule, clean_up, sweep};
+use stepwell::dialects::{DataLayout, low_mask};
+use stepwell::ir::{Context, Module, Rewrite, SymbolId, text, verify};
+use stepwell::passes::simplify::{Effort, Rule, clean_up, sweep};
 use stepwell::passes::{Env, Function, Options, Target};
 use stepwell_interpreter::evaluate;
 
-use crate::types::pick;
+use self::dice::Dice;
+use self::shape::{Shape, Variety, edge};
 
 const EDGE_INPUTS: usize = 512;
+/// How many instances share a function.
+const BATCH: usize = 256;
+/// A shape with more free bits than these is too much to try in full.
+const CONSTANT_BITS: u32 = 17;
+const FREE_BITS: u32 = 26;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Class {
-    Int,
-    Float,
-    Pointer,
+/// How much of a rule was tried.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Coverage {
+    /// The instances in which it fired.
+    pub instances: u64,
+    /// Their inputs.
+    pub inputs: u64,
+    /// It has too many constants and variables to try all at 8 bits.
+    pub is_too_large: bool,
 }
 
-/// Builds one instance of a pattern.
-struct Instance<'a> {
-    builder: Builder<'a>,
-    rng: &'a mut Rng,
-    /// The widths that integers may have.
-    widths: &'a [u32],
-    variables: Vec<(&'static str, Value)>,
+struct Checker<'a> {
+    cx: &'a Context,
+    rule: &'a Rule,
+    options: &'a Options,
+    coverage: Coverage,
 }
 
-/// Bits that are likely to be special in a type.
-fn edge(rng: &mut Rng, ty: Type) -> u64 {
-    if let Some(kind) = ty.float_kind().filter(|_| rng.u8(..4) > 0) {
-        return float_bits(
-            kind,
-            pick(rng, &[0.0, 0.0, 1.0, 1.0, 2.0, 0.25, 3.0, 1e-7, 1e-40, f64::INFINITY, f64::NAN])
-                * pick(rng, &[1.0, -1.0]),
-        );
-    }
-    let bits = ty.scalar_bits().unwrap_or(64);
-    let power = 1u64 << if rng.u8(..4) == 0 { bits - 1 } else { rng.u32(..bits) };
-    let options = [
-        rng.i64(-2..3) as u64,
-        rng.u32(..=bits).into(),
-        power,
-        power - 1,
-        power.wrapping_neg(),
-        u64::from(bits) - 1,
-        rng.u64(..),
-    ];
-    pick(rng, &options) & low_mask(bits)
-}
-
-fn result_class(opcode: Opcode, rng: &mut Rng, cx: &Context) -> Class {
-    let is_float = cx.info(opcode).fields.iter().any(|field| field.name == "fastmath");
-    match opcode {
-        ptr::PtrAdd | sw::IntToPtr | sw::SpaceCast => Class::Pointer,
-        arith::CmpF => Class::Int,
-        arith::Bitcast | sw::Repack | arith::Select if rng.u8(..3) == 0 => Class::Float,
-        arith::SIToFP | arith::UIToFP | math::Fma => Class::Float,
-        _ if is_float => Class::Float,
-        _ => Class::Int,
-    }
-}
-
-impl Instance<'_> {
-    fn any(&mut self, class: Class) -> Type {
-        match class {
-            Class::Int => Type::int(pick(self.rng, self.widths)),
-            Class::Float => {
-                Type::float(pick(self.rng, &[FloatKind::F16, FloatKind::BF16, FloatKind::F32, FloatKind::F64]))
+impl Checker<'_> {
+    /// Simplifies the function, and tells for each result whether the rule fired on the way to it.
+    fn simplify(&self, module: &mut Module, id: SymbolId, target: Option<&dyn Target>) -> Vec<bool> {
+        let (layout, mut symbol) = (DataLayout::default(), module.symbols[id].clone());
+        let Module { cx, symbols, bodies, .. } = module;
+        let (body, env) = (&mut bodies[id.index()], Env { target, options: self.options });
+        let ends: Vec<_> = body.operands(body.terminator(body.entry())).iter().map(|&root| body.def_op(root)).collect();
+        let mut function = Function { body, symbol: &mut symbol, symbols, cx, layout: &layout, env };
+        let (mut fired, mut last) = (Vec::new(), None);
+        let _ = sweep(&mut function, Effort::Simplify, |simplifier, op| {
+            let names = simplifier.fired.get_or_insert_default();
+            if ends.get(fired.len()) == Some(&last.replace(op)) {
+                fired.push(names.drain(..).any(|name| name == self.rule.name));
             }
-            Class::Pointer => pick(self.rng, &[Space::GENERIC, Space::GLOBAL]).pointer(),
-        }
+            Ok(Rewrite::Keep)
+        });
+        clean_up(&mut function);
+        fired
     }
 
-    /// Types for an op's operands. They need not be valid, since the verifier sorts the instances.
-    fn operand_types(&mut self, opcode: Opcode, result: Type) -> [Type; 3] {
-        let class = match opcode {
-            arith::Select => return [Type::I1, result, result],
-            ptr::PtrAdd => return [result, self.any(Class::Int), result],
-            sw::IntToPtr => return [Type::I64; 3],
-            sw::Repack if self.rng.bool() => {
-                return [Type::I8.vector((result.scalar_bits().unwrap_or(0) / 8).max(2)); 3];
-            }
-            arith::Bitcast | sw::Repack => pick(self.rng, &[Class::Int, Class::Float]),
-            arith::CmpI | arith::ExtUI | arith::ExtSI | arith::TruncI | arith::SIToFP | arith::UIToFP => Class::Int,
-            arith::CmpF | arith::ExtF | arith::TruncF | arith::FPToSI | arith::FPToUI => Class::Float,
-            sw::PtrToInt | sw::SpaceCast => Class::Pointer,
-            _ => return [result; 3],
+    /// Compares some instances before and after they are simplified, on all inputs or on the given ones.
+    fn compare(
+        &mut self,
+        shape: &Shape,
+        variety: Variety,
+        instances: &[Dice],
+        target: Option<&dyn Target>,
+        edges: &[Vec<u64>],
+    ) -> Result<(), String> {
+        let [first, rest @ ..] = instances else { return Ok(()) };
+        let mut others = rest.iter();
+        let next = |dice: &mut Dice| others.next().map(|next| dice.clone_from(next)).is_some();
+        let (before, id) = shape.instantiate(self.cx, variety, &mut first.clone(), next);
+        let mut after = before.clone();
+        self.simplify(&mut after, id, target);
+        verify(&after).map_err(|error| format!("`{}`: {error}", self.rule.name))?;
+
+        let widths: Vec<_> = shape.parameters().iter().map(|ty| ty.scalar_bits().unwrap_or(64)).collect();
+        let starts: Vec<u32> = (0..widths.len()).map(|index| widths[..index].iter().sum()).collect();
+        let argument = |input: usize, index: usize| match edges.get(input) {
+            Some(row) => row[index],
+            None => input as u64 >> starts[index] & low_mask(widths[index]),
         };
-        [self.any(class); 3]
-    }
-
-    /// A parameter, a parameter with some bits known, a constant, or poison.
-    fn variable(&mut self, ty: Type) -> Value {
-        let (choice, bits) = (self.rng.u8(..8), edge(self.rng, ty.element()));
-        if ty.fits_word() && choice < if ty.is_float() { 3 } else { 1 } {
-            return self.builder.bits(ty, bits);
+        let count = if edges.is_empty() { 1 << shape.free_bits()[0] } else { edges.len() };
+        let is_nan = |bits| shape.result().float_kind().is_some_and(|kind| kind.value(bits).is_nan());
+        let (mut wanted, mut fault, step) = (Vec::new(), None, (1 << 16) / instances.len().next_power_of_two());
+        for inputs in (0..count).step_by(step).map(|start| start..count.min(start + step)) {
+            wanted.clear();
+            evaluate(&before, id, inputs.clone(), argument, |row| wanted.push(*row))
+                .map_err(|error| error.to_string())?;
+            let mut wanted = wanted.iter();
+            let outcome = evaluate(&after, id, inputs, argument, |got| {
+                let Some(old) = wanted.next().filter(|old| (old.specified, &old.bits) != (got.specified, &got.bits))
+                else {
+                    return;
+                };
+                let agree =
+                    |lane: usize| old.bits[lane] == got.bits[lane] || is_nan(old.bits[lane]) && is_nan(got.bits[lane]);
+                let is_wrong =
+                    |&lane: &usize| old.specified >> lane & 1 != 0 && (got.specified >> lane & 1 == 0 || !agree(lane));
+                fault = fault.or((0..old.bits.len()).find(is_wrong).map(|lane| (got.result, got.input + lane)));
+            });
+            outcome.map_err(|error| error.to_string())?;
         }
-        if self.rng.u8(..40) == 0 {
-            return self.builder.poison(ty);
+        self.coverage.instances += instances.len() as u64;
+        self.coverage.inputs += (instances.len() * count) as u64;
+        let Some((instance, input)) = fault else { return Ok(()) };
+        if !rest.is_empty() {
+            self.compare(shape, variety, &instances[instance..=instance], target, edges)?;
         }
-        let parameter = self.builder.body.add_block_arg(self.builder.block, ty);
-        if !ty.is_int() || choice > 3 {
-            return parameter;
+        let arguments: Vec<_> = (0..widths.len()).map(|index| argument(input, index)).collect();
+        let [before, after] = [&before, &after].map(|module| text::print(module, Default::default()));
+        Err(format!("`{}` is wrong for {arguments:x?} in hexadecimal:\n{before}{after}", self.rule.name))
+    }
+
+    fn is_valid(&self, shape: &Shape) -> bool {
+        let variety = Variety { flags: false, known_bits: false };
+        verify(&shape.instantiate(self.cx, variety, &mut Dice::Random(Rng::with_seed(0)), |_| false).0).is_ok()
+    }
+
+    fn every_instance(&mut self, shape: &Shape, variety: Variety) -> Result<(), String> {
+        let (mut dice, mut has_more) = (Dice::EVERY, true);
+        while has_more {
+            let mut batch = vec![dice.clone()];
+            let (mut module, id) = shape.instantiate(self.cx, variety, &mut dice, |dice| {
+                has_more = dice.turn();
+                let goes_on = has_more && batch.len() < BATCH;
+                batch.extend(goes_on.then(|| dice.clone()));
+                goes_on
+            });
+            let mut fired = self.simplify(&mut module, id, None).into_iter();
+            batch.retain(|_| fired.next() == Some(true));
+            self.compare(shape, variety, &batch, None, &[])?;
         }
-        let mask = self.builder.bits(ty, bits);
-        self.builder.apply(pick(self.rng, &[arith::AndI, arith::AndI, arith::OrI, arith::ShRSI]), &[parameter, mask])
+        Ok(())
     }
 
-    fn props(&mut self, opcode: Opcode) -> u64 {
-        self.builder.body.cx().info(opcode).fields.iter().rfold(0, |props, field| {
-            let value = match field.kind {
-                FieldKind::Enum(cases, _) => self.rng.u64(..cases.len() as u64),
-                FieldKind::Flag | FieldKind::Flags(..) if field.name != "fastmath" => {
-                    self.rng.u64(..) & low_mask(field.bits)
-                }
-                _ => 0,
-            };
-            props << field.bits | value
-        })
-    }
-
-    fn build(&mut self, pattern: &Pattern, ty: Type) -> Option<Value> {
-        Some(match *pattern {
-            Pattern::Variable(name) => {
-                self.variables.iter().find(|known| known.0 == name).map(|known| known.1).unwrap_or_else(|| {
-                    let value = self.variable(ty);
-                    self.variables.push((name, value));
-                    value
-                })
-            }
-            Pattern::Literal(_) | Pattern::Const | Pattern::Op(arith::Constant, _) if !ty.fits_word() => return None,
-            Pattern::Literal(number) => self.builder.bits(ty, number as u64 & low_mask(ty.scalar_bits()?)),
-            Pattern::Const | Pattern::Op(arith::Constant, _) => self.builder.bits(ty, edge(self.rng, ty)),
-            Pattern::Op(opcode, patterns) => {
-                let (types, props) = (self.operand_types(opcode, ty), self.props(opcode));
-                let operands = patterns
-                    .iter()
-                    .zip(types)
-                    .map(|(pattern, ty)| self.build(pattern, ty))
-                    .collect::<Option<Vec<_>>>()?;
-                self.builder.emit(opcode, &operands, ty, props)
-            }
-        })
-    }
-}
-
-/// A module with one function that returns an instance of the pattern, if a valid one comes out.
-fn instantiate(cx: &Context, pattern: &Pattern, widths: &[u32], rng: &mut Rng) -> Option<(Module, SymbolId)> {
-    let (&Pattern::Op(root, _), mut body) = (pattern, Body::new(cx)) else { return None };
-    let (entry, class) = (body.add_block(Body::ROOT, &[]), result_class(root, rng, cx));
-    let mut instance = Instance { builder: Builder::new(&mut body, entry), rng, widths, variables: Vec::new() };
-    let ty = if matches!(root, arith::CmpI | arith::CmpF) { Type::I1 } else { instance.any(class) };
-    let result = instance.build(pattern, ty)?;
-    instance.builder.op(func::Return, &[result], &[], 0);
-    let (mut module, mut attrs) = (Module::new(cx), Attrs::default());
-    func::set_types(
-        cx,
-        &mut attrs,
-        &body.block_args(entry).iter().map(|&value| body.ty(value)).collect::<Vec<_>>(),
-        &[ty],
-    );
-    let symbol =
-        Symbol { opcode: func::Func, name: cx.ident("instance"), attrs, loc: Loc::UNKNOWN, scope: module.root_scope() };
-    let function = module.add(symbol, body).ok()?;
-    verify(&module).ok().map(|()| (module, function))
-}
-
-/// Simplifies the function, and gives the rules that fired.
-fn simplify(module: &mut Module, id: SymbolId, target: Option<&dyn Target>) -> Vec<&'static str> {
-    let (layout, options, mut symbol, mut fired) =
-        (DataLayout::default(), Options::default(), module.symbols[id].clone(), Vec::new());
-    let Module { cx, symbols, bodies, .. } = module;
-    let mut function = Function {
-        body: &mut bodies[id.index()],
-        symbol: &mut symbol,
-        symbols,
-        cx,
-        layout: &layout,
-        env: Env { target, options: &options },
-    };
-    // The return comes last, and by then every rule has fired.
-    let _ = sweep(&mut function, Effort::Simplify, |simplifier, _| {
-        fired.extend(simplifier.fired.replace(Vec::new()).into_iter().flatten());
-        Ok(Rewrite::Keep)
-    });
-    clean_up(&mut function);
-    fired
-}
-
-fn compare(before: &Module, after: &Module, id: SymbolId, after_id: SymbolId, rng: &mut Rng) -> Result<(), String> {
-    let (types, &[result]) = func::types(&before.cx, &before.symbols[id]) else { return Ok(()) };
-    let widths: Vec<u32> =
-        types.iter().map(|ty| if ty.is_pointer() { 64 } else { ty.element().scalar_bits().unwrap_or(64) }).collect();
-    let total: u32 = widths.iter().sum();
-    let edges: Vec<Vec<u64>> = (0..if total > 16 { EDGE_INPUTS } else { 0 })
-        .map(|_| types.iter().map(|ty| edge(rng, ty.element())).collect())
-        .collect();
-    let argument = |input: usize, index: usize| {
-        edges.get(input).map_or_else(
-            || input as u64 >> widths[..index].iter().sum::<u32>() & low_mask(widths[index]),
-            |row| row[index],
-        )
-    };
-    let count = if total > 16 { EDGE_INPUTS } else { 1 << total };
-    verify(after).map_err(|error| error.to_string())?;
-    let [wanted, got] = [(before, id), (after, after_id)]
-        .map(|(module, id)| evaluate(module, id, count, argument).map_err(|error| error.to_string()));
-    let is_nan =
-        |bits: Option<u64>| result.float_kind().zip(bits).is_some_and(|(kind, bits)| kind.value(bits).is_nan());
-    match wanted?
-        .into_iter()
-        .zip(got?)
-        .enumerate()
-        .find(|&(_, (wanted, got))| wanted.is_some() && wanted != got && !(is_nan(wanted) && is_nan(got)))
-    {
-        Some((input, (wanted, got))) => {
-            let arguments: Vec<_> = (0..types.len()).map(|index| argument(input, index)).collect();
-            Err(format!("for {arguments:x?} it gives {got:x?}, not {wanted:x?}"))
-        }
-        None => Ok(()),
-    }
-}
-
-/// Checks up to `instances` instances of a rule with 8-bit integers, and eight times as many at mixed widths.
-/// Gives the number in which it fired, or describes one that the simplifier gets wrong.
-pub fn check_rule(
-    cx: &Context,
-    rule: &Rule,
-    targets: &[Option<&dyn Target>],
-    instances: usize,
-) -> Result<usize, String> {
-    let mut checked = 0;
-    for (widths, wanted) in
-        [(&[8, 8, 8, 8, 8, 8, 1, 4][..], instances), (&[1, 1, 3, 5, 8, 16, 24, 32, 32, 33, 64, 64], 8 * instances)]
-    {
-        let (mut fired, seeds) = (0, (0..4000 * wanted as u64).map(Rng::with_seed));
-        for mut rng in seeds {
-            let Some((mut after, after_id)) = instantiate(cx, &rule.pattern, widths, &mut rng.clone()) else {
-                continue;
-            };
-            if !simplify(&mut after, after_id, targets[rng.get_seed() as usize % targets.len()]).contains(&rule.name) {
-                continue;
-            }
-            let Some((before, id)) = instantiate(cx, &rule.pattern, widths, &mut rng) else { continue };
-            let show = |module| text::print(module, Default::default());
-            compare(&before, &after, id, after_id, &mut rng)
-                .map_err(|error| format!("`{}`: {error}\n{}{}", rule.name, show(&before), show(&after)))?;
-            (fired, checked) = (fired + 1, checked + 1);
-            if fired == wanted {
+    fn every_narrow_shape(&mut self, widths: &[u32]) -> Result<(), String> {
+        let (mut dice, mut shapes) = (Dice::EVERY, Vec::new());
+        loop {
+            let shape = Shape::new(self.cx, &self.rule.pattern, widths, &mut dice);
+            shapes.extend(shape.filter(|shape| !shapes.contains(shape) && self.is_valid(shape)));
+            if !dice.turn() {
                 break;
             }
         }
+        for shape in &shapes {
+            let (Some(width @ ..=8), [variables, constants]) = (shape.integer_width(), shape.free_bits()) else {
+                continue;
+            };
+            if constants > CONSTANT_BITS || variables + constants > FREE_BITS {
+                self.coverage.is_too_large = true;
+                continue;
+            }
+            let known_bits = self.rule.has_guard && width < 8 && 2 * variables + constants <= FREE_BITS - 4;
+            self.every_instance(shape, Variety { flags: self.rule.reads_properties, known_bits })?;
+        }
+        Ok(())
     }
-    Ok(checked)
+
+    fn random_instances(&mut self, widths: &[u32], targets: &[Option<&dyn Target>], count: u64) -> Result<(), String> {
+        let (variety, end) = (Variety { flags: true, known_bits: true }, self.coverage.instances + count);
+        for mut rng in (0..1000 * count).map(Rng::with_seed) {
+            let (mut dice, target) = (Dice::Random(rng.fork()), targets[rng.usize(..targets.len())]);
+            let Some(shape) = Shape::new(self.cx, &self.rule.pattern, widths, &mut dice) else { continue };
+            let (mut module, id) = shape.instantiate(self.cx, variety, &mut dice.clone(), |_| false);
+            if verify(&module).is_err() || self.simplify(&mut module, id, target) != [true] {
+                continue;
+            }
+            let (types, rows) = (shape.parameters(), if shape.free_bits()[0] > 16 { EDGE_INPUTS } else { 0 });
+            let edges: Vec<_> =
+                (0..rows).map(|_| types.iter().map(|ty| edge(&mut rng, ty.element())).collect()).collect();
+            self.compare(&shape, variety, &[dice], target, &edges)?;
+            if self.coverage.instances == end {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Tries a rule as the table above says, or describes an instance that the simplifier gets wrong. `is_quick` leaves
+/// out the first row. A rule that is not one of the core's must be among the rules of `options`.
+pub fn check_rule(
+    cx: &Context,
+    rule: &Rule,
+    options: &Options,
+    targets: &[Option<&dyn Target>],
+    is_quick: bool,
+) -> Result<Coverage, String> {
+    let mut checker = Checker { cx, rule, options, coverage: Coverage::default() };
+    checker.every_narrow_shape(if is_quick { &[4, 1] } else { &[8, 4, 1] })?;
+    checker.random_instances(&[8, 8, 8, 8, 8, 8, 1, 4], targets, 8)?;
+    checker.random_instances(&[1, 1, 3, 5, 8, 16, 24, 32, 32, 33, 64, 64], targets, 128)?;
+    Ok(checker.coverage)
 }

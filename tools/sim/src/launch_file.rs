@@ -1,6 +1,7 @@
 //! Launch files: a launch in JSON, with its buffers and their expected contents in `.npy` files.
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::Deserialize;
 use stepwell_device::{Arg, Buffer, Launch};
@@ -73,19 +74,29 @@ fn integer(value: &serde_json::Number, bytes: usize) -> Result<Arg, String> {
 impl LaunchFile {
     /// Reads the text of a launch file whose file names are relative to `folder`.
     pub fn parse(text: &[u8], folder: &Path) -> Result<Self, String> {
+        Self::parse_with(text, folder, |path| fs::read(path))
+    }
+
+    /// The same, with `read` giving the bytes of each file.
+    pub fn parse_with(text: &[u8], folder: &Path, read: impl Fn(&Path) -> io::Result<Vec<u8>>) -> Result<Self, String> {
+        let array = |name: &Path| {
+            let path = folder.join(name);
+            let array = read(&path).map_err(|error| error.to_string()).and_then(|file| Array::parse(&file));
+            array.map_err(|error| format!("cannot read `{}`: {error}", path.display()))
+        };
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         let json: Json = serde_json::from_slice(text).map_err(|error| error.to_string())?;
         let launch =
             Launch { shared_bytes: json.shared_bytes, ..Launch::new(json.kernel, json.grid, json.block, vec![]) };
         let mut file = Self { launch, buffers: Vec::new(), expectations: Vec::new() };
         for (position, arg) in json.args.into_iter().enumerate() {
-            let arg = file.argument(arg, folder).map_err(|error| format!("argument {position}: {error}"))?;
+            let arg = file.argument(arg, array).map_err(|error| format!("argument {position}: {error}"))?;
             file.launch.args.push(arg);
         }
         for expectation in json.expect {
             let name = &expectation.name;
             let index = file.find(name).ok_or_else(|| format!("`expect` names `{name}`, which is no buffer"))?;
-            let wanted = Array::read(&folder.join(&expectation.file))?;
+            let wanted = array(&expectation.file)?;
             let sizes = (file.buffers[index].1.data.len(), wanted.data.len());
             if sizes.0 != sizes.1 {
                 return Err(format!("the buffer `{name}` has {} bytes, but {} are expected", sizes.0, sizes.1));
@@ -99,7 +110,7 @@ impl LaunchFile {
         self.buffers.iter().position(|buffer| buffer.0 == name)
     }
 
-    fn argument(&mut self, arg: JsonArg, folder: &Path) -> Result<Arg, String> {
+    fn argument(&mut self, arg: JsonArg, array: impl Fn(&Path) -> Result<Array, String>) -> Result<Arg, String> {
         Ok(match arg {
             JsonArg::I8 { value } => integer(&value, 1)?,
             JsonArg::I16 { value } => integer(&value, 2)?,
@@ -116,7 +127,7 @@ impl LaunchFile {
                 let index = self.find(&name).unwrap_or(self.buffers.len());
                 if index == self.buffers.len() {
                     let file = file.ok_or_else(|| format!("the buffer `{name}` needs a `file`"))?;
-                    self.buffers.push((name, Array::read(&folder.join(file))?));
+                    self.buffers.push((name, array(&file)?));
                 }
                 Arg::Buffer { index, offset: offset.unwrap_or(0) }
             }

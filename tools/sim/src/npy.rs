@@ -1,7 +1,5 @@
 //! NumPy's `.npy` files.
 
-use std::path::Path;
-
 use npyz::{DType, Endianness, NpyHeader, TypeChar};
 use stepwell_device::{Format, from_bytes, signed};
 
@@ -15,12 +13,7 @@ pub(crate) struct Array {
 }
 
 impl Array {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        let array = std::fs::read(path).map_err(|error| error.to_string()).and_then(|file| Self::parse(&file));
-        array.map_err(|error| format!("cannot read `{}`: {error}", path.display()))
-    }
-
-    fn parse(file: &[u8]) -> Result<Self, String> {
+    pub fn parse(file: &[u8]) -> Result<Self, String> {
         let mut data = file;
         let header = NpyHeader::from_reader(&mut data).map_err(|error| error.to_string())?;
         let kind = match header.dtype() {

@@ -39,8 +39,15 @@ fn function(unit: &Unit<'_>, number: usize, function: &Function<'_>, out: &mut S
     let name = declare(unit, function.id, true, out);
     let _ = writeln!(out, "\t.p2align\t{}\n\t.type\t{name},@function\n{name}:", align.ilog2());
     let mut printer = Printer::new(&unit.module.cx, unit.cpu.is_gfx6(), number, out);
+    let (cx, mut line) = (&unit.module.cx, None);
     walk(unit.cpu, body, &function.record, &function.code.far, |item| match item {
         Item::Label(label) => _ = (printer.label(label), printer.out.push_str(":\n")),
+        Item::Op(op) => {
+            let place = cx.position(body.loc(op)).map(|position| (position.file, position.line));
+            if let Some((file, number)) = place.filter(|&place| line.replace(place) != Some(place)) {
+                let _ = writeln!(printer.out, "\t; {}:{number}", cx.str(file).escape_debug());
+            }
+        }
         Item::Instruction(instruction) => printer.instruction(instruction),
         Item::HeaderEnd => _ = writeln!(printer.out, "\t.p2align\t{}", PRELOAD_HEADER.ilog2()),
     })?;

@@ -17,6 +17,8 @@ pub(super) const NOP: u32 = 0xbf80_0000;
 
 pub(super) enum Item<'a> {
     Label(u32),
+    /// The op that the next instructions come from.
+    Op(Op),
     Instruction(&'a Instruction),
     /// Padding up to the end of the preload header.
     HeaderEnd,
@@ -61,6 +63,7 @@ pub(super) fn walk(
     for (position, &block) in blocks.iter().enumerate() {
         (walker.visit)(Item::Label(position as u32));
         for &op in body.ops(block) {
+            (walker.visit)(Item::Op(op));
             if walker.op(op, position as u32, blocks.get(position + 1).copied()).is_none() {
                 bail!(body.loc(op), "this needs `{}`, which cannot be emitted for {}", body.row(op).name, cpu.name);
             }
@@ -200,6 +203,7 @@ impl Code {
                     labels.resize(labels.len().max(label as usize + 1), 0);
                     labels[label as usize] = bytes.len() as i64;
                 }
+                Item::Op(_) => {}
                 Item::HeaderEnd => {
                     (bytes.len()..PRELOAD_HEADER).step_by(4).for_each(|_| bytes.extend(NOP.to_le_bytes()))
                 }
