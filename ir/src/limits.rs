@@ -1,6 +1,6 @@
-//! The sizes past which input is refused. Readers check them, so that passes need not.
+//! The sizes past which input is refused. Readers check most of them, so that passes need not.
 
-/// Bytes of source text.
+/// Bytes of source text, and those that MLIR's aliases stand for.
 pub const SOURCE_BYTES: usize = 1 << 28;
 /// Depth of regions, types, attributes and constant expressions.
 pub const NESTING: usize = 200;
@@ -8,7 +8,13 @@ pub const NESTING: usize = 200;
 pub const INT_BITS: u32 = 4096;
 /// Lanes of a one-dimensional vector.
 pub const VECTOR_LANES: u32 = 2047;
+/// Bits of a vector that is computed on.
+pub const VECTOR_BITS: u32 = 1 << 17;
+/// Ops that splitting wide types may add to a function, beyond 16 for each that it has.
+pub const ADDED_OPS: usize = 1 << 21;
 /// Results of one op, and scalars in one aggregate value.
 pub const RESULTS: usize = 16_384;
 /// Bytes of one global variable or stack allocation.
 pub const OBJECT_BYTES: u64 = (1 << 32) - 1;
+/// Bytes of a variable's initial value, up to the last that is not zero.
+pub const INITIAL_BYTES: u64 = 1 << 28;

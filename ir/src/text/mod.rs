@@ -2,6 +2,7 @@
 //!
 //! Reading never folds, merges or reorders. Ops, types and attributes that no dialect defines are kept as they are.
 
+mod aliases;
 mod cursor;
 mod fields;
 mod format;

@@ -145,12 +145,7 @@ impl<'a> Parser<'a> {
             (b'#', _) => {
                 let name = self.sigil_name(b'#')?;
                 match self.attr_aliases.get(name).copied() {
-                    Some(attr) => {
-                        if !self.needs_aliases {
-                            self.note_aliases(&super::attr_to_string(self.cx, attr));
-                        }
-                        return Ok(attr);
-                    }
+                    Some(alias) => return self.expand(alias, start),
                     None if self.at("<") => drop(self.balanced()?),
                     None if !name.contains('.') => bail!(Loc::at(start), "the attribute `#{name}` is not defined"),
                     None => {}

@@ -123,12 +123,7 @@ impl<'a> Parser<'a> {
         self.pos += 1;
         let name = self.word()?;
         let ty = match self.type_aliases.get(name).copied() {
-            Some(ty) => {
-                if !self.needs_aliases && ty.is_interned() {
-                    self.note_aliases(&super::type_to_string(self.cx, ty));
-                }
-                return Ok(ty);
-            }
+            Some(alias) => return self.expand(alias, start),
             None if !name.contains('.') && !self.at("<") => bail!(Loc::at(start), "the type `!{name}` is not defined"),
             None => self.type_named(name)?,
         };
@@ -157,7 +152,7 @@ impl<'a> Parser<'a> {
     fn of_family(&self, family: &TypeFamily, bracketed: &str) -> Option<Type> {
         let inside = bracketed.get(1..bracketed.len().saturating_sub(1)).unwrap_or("").trim();
         let alias = inside.strip_prefix('#').and_then(|name| self.attr_aliases.get(name));
-        let inside = match alias.map(|&attr| self.cx.attr_data(attr)) {
+        let inside = match alias.map(|alias| self.cx.attr_data(alias.value)) {
             Some(AttrData::Opaque { text, .. }) => text,
             _ => inside,
         };

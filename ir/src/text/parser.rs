@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Format;
+use super::aliases::Alias;
 use super::locations::Locations;
 use super::names::{Name, Names};
 use crate::{Attr, Attrs, Body, Context, Loc, Module, Op, Opcode, Result, Type, Value, bail, builtin, limits};
@@ -14,6 +15,7 @@ pub struct Parser<'a> {
     /// The start of the next token.
     pub(super) pos: usize,
     pub(super) depth: usize,
+    pub(super) deepest: usize,
     /// While ops outside symbols are read, its `top` is in `body`.
     pub(super) module: Module,
     pub(super) body: Body,
@@ -33,8 +35,10 @@ pub struct Parser<'a> {
     pub(super) short_opcodes: Box<[(u128, Opcode, Option<&'a Format>); 64]>,
     /// The last dialect type, as most files repeat one.
     pub(super) recent_type: Option<(&'a str, Type)>,
-    pub(super) type_aliases: FxHashMap<&'a str, Type>,
-    pub(super) attr_aliases: FxHashMap<&'a str, Attr>,
+    pub(super) type_aliases: FxHashMap<&'a str, Alias<Type>>,
+    pub(super) attr_aliases: FxHashMap<&'a str, Alias<Attr>>,
+    /// The bytes that the aliases used so far stand for.
+    pub(super) expansion: usize,
     /// Whether text that is kept as it is refers to an alias.
     pub(super) needs_aliases: bool,
     pub(super) locations: Locations<'a>,
@@ -50,6 +54,7 @@ impl<'a> Parser<'a> {
             text,
             pos: 0,
             depth: 0,
+            deepest: 0,
             module: Module::new(cx),
             body: Body::new(cx),
             symbol: None,
@@ -64,6 +69,7 @@ impl<'a> Parser<'a> {
             recent_type: None,
             type_aliases: FxHashMap::default(),
             attr_aliases: FxHashMap::default(),
+            expansion: 0,
             needs_aliases: false,
             locations: Locations::default(),
         };
@@ -90,6 +96,7 @@ impl<'a> Parser<'a> {
             bail!(self.loc(), "the text is nested more than {} deep", limits::NESTING);
         }
         self.depth += 1;
+        self.deepest = self.deepest.max(self.depth);
         let result = read(self);
         self.depth -= 1;
         result
@@ -132,41 +139,5 @@ impl<'a> Parser<'a> {
         module.top = top;
         module.aliases = aliases.into_iter().filter(|_| needs_aliases).chain(resources).map(str::to_owned).collect();
         Ok(module)
-    }
-
-    fn alias_definition(&mut self) -> Result<()> {
-        let (loc, sigil) = (self.loc(), self.peek());
-        let name = self.sigil_name(sigil)?;
-        self.expect("=")?;
-        // A definition is printed again only if something else needs it.
-        let needed = self.needs_aliases;
-        let is_new = if sigil == b'!' {
-            let ty = self.ty()?;
-            self.type_aliases.insert(name, ty).is_none()
-        } else {
-            let attr = self.attribute()?;
-            self.attr_aliases.insert(name, attr).is_none()
-        };
-        self.needs_aliases = needed;
-        if !is_new {
-            bail!(loc, "redefinition of alias `{}{name}`", char::from(sigil));
-        }
-        Ok(())
-    }
-
-    /// The text from `start` on, which is kept as it is.
-    pub(super) fn kept_since(&mut self, start: usize) -> Box<str> {
-        let text = self.since(start);
-        self.note_aliases(text);
-        text.into()
-    }
-
-    pub(super) fn note_aliases(&mut self, text: &str) {
-        let is_alias = |(at, _)| {
-            let name = &text[at + 1..];
-            let name = &name[..name.bytes().take_while(|&byte| super::cursor::is_name_byte(byte)).count()];
-            self.attr_aliases.contains_key(name) || self.type_aliases.contains_key(name)
-        };
-        self.needs_aliases = self.needs_aliases || text.match_indices(['#', '!']).any(is_alias);
     }
 }

@@ -196,6 +196,9 @@ impl<'a> Importer<'a> {
                 .cursor
                 .keyword(|word| matches!(word, "zeroinitializer" | "undef" | "poison").then_some(()))
                 .is_some() => {}
+            _ if offset >= limits::INITIAL_BYTES => {
+                bail!(loc, "a variable must be zero past its first {} bytes", limits::INITIAL_BYTES)
+            }
             Ty::Value(ty)
                 if ty.fits_word()
                     && let Some(bits) = literals::scalar(&mut self.cursor, ty) =>

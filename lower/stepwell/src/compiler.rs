@@ -186,6 +186,12 @@ impl Compiler {
                     format!("the input is past the limit of {} bytes", limits::SOURCE_BYTES),
                 ));
             }
+            // The first comment would take all the rest.
+            if !source.text.contains('\n')
+                && let Some(end) = source.text.trim_end().find('\r')
+            {
+                return Err(Diagnostic::new(Loc::at(end), "lines end in CR alone; save the file with LF or CRLF"));
+            }
             let unit = Timings::measure(timings, "read", || match Language::of(source) {
                 Language::Llvm => self.read_llvm(&cx, source.text),
                 Language::Mlir => self.adopt(stepwell_ir::text::parse(&cx, source.text)?),

@@ -2,7 +2,7 @@
 
 use stepwell_dialects::global::{Global, Linkage};
 use stepwell_dialects::{Space, llvm};
-use stepwell_ir::{Align, Attr, AttrData, Attrs, Body, Context, Loc, Result, Symbol, Type, bail};
+use stepwell_ir::{Align, Attr, AttrData, Attrs, Body, Context, Loc, Result, Symbol, Type, bail, limits};
 
 use crate::types::{MemRef, Types, plain};
 
@@ -80,6 +80,9 @@ fn image(types: &Types<'_>, value: Attr, size: u64) -> Result<Vec<u8>> {
         elements.iter().flat_map(|bits| (bits & mask).to_le_bytes().into_iter().take(stride)).collect();
     match elements {
         [0] => Ok(Vec::new()),
+        _ if size > limits::INITIAL_BYTES => {
+            bail!(Loc::UNKNOWN, "a variable must be zero past its first {} bytes", limits::INITIAL_BYTES)
+        }
         [_] if size.is_multiple_of(stride as u64) => Ok(bytes.repeat(size as usize / stride)),
         [_, ..] if bytes.len() as u64 == size => Ok(bytes),
         _ => bail!(Loc::UNKNOWN, "this initial value is not supported"),

@@ -20,7 +20,19 @@ pub fn plain(cx: &Context, ty: Type) -> Option<Type> {
 }
 
 pub fn unsupported(cx: &Context, ty: Type) -> Diagnostic {
-    Diagnostic::new(Loc::UNKNOWN, format!("the type `{}` is not supported here", text::type_to_string(cx, ty)))
+    let name = text::type_to_string(cx, ty);
+    let is_past = |prefix, limit| {
+        let digits = name.strip_prefix(prefix).and_then(|rest| rest.split('x').next());
+        digits.and_then(|digits| digits.parse::<u64>().ok()).is_some_and(|count| count > u64::from(limit))
+    };
+    let message = if is_past("i", limits::INT_BITS) {
+        format!("an integer must have 1 to {} bits", limits::INT_BITS)
+    } else if is_past("vector<", limits::VECTOR_LANES) {
+        format!("a vector must have 1 to {} lanes", limits::VECTOR_LANES)
+    } else {
+        format!("the type `{name:.400}` is not supported here")
+    };
+    Diagnostic::new(Loc::UNKNOWN, message)
 }
 
 /// The type of a memref. A number that is `None` is a value at run time.

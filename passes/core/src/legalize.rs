@@ -17,7 +17,9 @@ mod wide;
 
 use smallvec::SmallVec;
 use stepwell_dialects::{Emit, PointerType, arith, func, ptr, sw, vector};
-use stepwell_ir::{Body, Build, Diagnostic, Loc, Op, Opcode, Result, Rewrite, Traits, Type, Value, builtin};
+use stepwell_ir::{
+    Body, Build, Diagnostic, Loc, Op, Opcode, Result, Rewrite, Traits, Type, Value, bail, builtin, limits,
+};
 
 pub(crate) use self::bits::Pieces;
 pub(crate) use self::memory::chunk_type;
@@ -42,7 +44,11 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     boundaries::signature(function);
     boundaries::block_arguments(function.body);
     let signature = stepwell_dialects::abi::Signature::of_function(function.cx, function.symbol);
+    let most_ops = 17 * function.body.op_count() + limits::ADDED_OPS;
     sweep(function, Effort::of(function), |s, op| {
+        if s.body.op_count() > most_ops {
+            bail!(s.loc(), "splitting its wide values adds more than {} ops to the function", limits::ADDED_OPS);
+        }
         let mut legalizer = Legalizer::new(s, target);
         let outcome = match legalizer.s.body.opcode(op) {
             func::Return => legalizer.returned(op, &signature),
@@ -145,6 +151,11 @@ impl<'s, 'a> Legalizer<'s, 'a> {
             sw::ExtractLane | sw::InsertLane => return Some(self.dynamic_lane(opcode, operands)),
             _ if opcode.slot() == vector::SLOT => return self.vector_op(opcode, operands, ty, props),
             _ if !self.s.body.cx().info(opcode).traits.contains(Traits::ELEMENTWISE) => return None,
+            _ if ty.is_vector() && self.width(last).max(self.s.layout.bits(ty)) > limits::VECTOR_BITS => {
+                return Some(
+                    self.refuse(ty, format!("arithmetic takes vectors of at most {} bits", limits::VECTOR_BITS)),
+                );
+            }
             _ if ty.is_vector() => return Some(self.lane_by_lane(opcode, operands, ty, props)),
             _ => {}
         }
