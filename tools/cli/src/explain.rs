@@ -24,30 +24,22 @@ pub fn page(compiler: &Compiler, source: Source<'_>) -> Result<String, Error> {
     let (steps, cx) = (compiler.pipeline(&unit)?, unit.module.cx.clone());
     let backend = unit.require_backend()?;
     let (mut module, located) = (unit.module.clone(), |error| Error::new(&error, &cx, source));
-    let (mut columns, mut accesses, mut last) = (String::new(), Vec::new(), ir_lines(&module));
-    column(
-        &mut columns,
-        source.name,
-        "input",
-        true,
-        &(1..).zip(source.text.lines().map(str::to_owned)).collect::<Vec<_>>(),
-    );
+    let (mut columns, mut accesses, mut idle, mut last) = (String::new(), Vec::new(), Vec::new(), ir_lines(&module));
+    let input: Vec<_> = (1..).zip(source.text.lines().map(str::to_owned)).collect();
+    column(&mut columns, source.name, "input", true, &input);
     column(&mut columns, "as read", "", false, &last);
-    for (count, step) in (1..).zip(&steps) {
-        let timings = Timings::default();
-        compiler.pass_manager(Some(backend), Some(&timings)).run(&mut module, &[*step]).map_err(located)?;
+    for step in steps {
+        let (name, timings) = (step.pass.name, Timings::default());
+        compiler.pass_manager(Some(backend), Some(&timings)).run(&mut module, &[step]).map_err(located)?;
         let (lines, seconds) = (ir_lines(&module), timings.rows().iter().map(|row| row.1.as_secs_f64()).sum::<f64>());
-        let is_folding = step.pass.name == addresses::FOLD_ADDRESS_MODES.name;
-        let note = format!("{:.0} µs{}", seconds * 1e6, if lines == last { ", no change" } else { "" });
-        column(
-            &mut columns,
-            step.pass.name,
-            &note,
-            is_folding || count == steps.len(),
-            if lines == last { &[] } else { &lines },
-        );
+        let (time, is_folding) = (format!("{:.0} µs", seconds * 1e6), name == addresses::FOLD_ADDRESS_MODES.name);
         if is_folding {
             accesses = addressing::describe(&module, backend);
+        }
+        if lines == last {
+            idle.push((0, format!("{name}: {time}")));
+        } else {
+            column(&mut columns, name, &time, is_folding, &lines);
         }
         last = lines;
     }
@@ -55,6 +47,7 @@ pub fn page(compiler: &Compiler, source: Source<'_>) -> Result<String, Error> {
     column(&mut columns, backend.name(), "output", true, &assembly_lines(&String::from_utf8_lossy(&output.bytes)));
     let mut summary: String =
         output.kernels.iter().map(|kernel| format!("<p>{}</p>", escape(&resources(kernel)))).collect();
+    column(&mut summary, "passes", "that changed nothing", false, &idle);
     column(&mut summary, "addressing", "of each load and store", true, &accesses);
     let title = escape(source.name);
     Ok(format!(
@@ -107,13 +100,7 @@ fn escape(text: &str) -> String {
 }
 
 fn column(out: &mut String, title: &str, note: &str, is_open: bool, lines: &[Line]) {
-    let state = if lines.is_empty() {
-        " class=\"empty\""
-    } else if is_open {
-        " open"
-    } else {
-        ""
-    };
+    let state = if is_open { " open" } else { "" };
     let _ = write!(out, "<details{state}><summary>{} <small>{}</small></summary><pre>", escape(title), escape(note));
     for (origin, text) in lines {
         let _ = writeln!(out, "<span data-line=\"{origin}\">{}</span>", escape(text));

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[3]
 LLC = os.environ.get("STEPWELL_LLC", ROOT / "target/debug/stepwell-llc")
@@ -36,8 +36,9 @@ def test_a_click_lights_up_what_a_line_became(page, tmp_path, cpu, store, fma):
     assert page.locator(".lit").count() == 0
 
     source.get_by_text("store float").first.click()
-    assert all(lit(column) for column in page.locator("main details:not(.empty)").all())
+    assert all(lit(column) for column in columns.all())
     assert store in lit(output) and fma not in lit(output)
+    expect(output.locator(".lit").first).to_be_in_viewport()
     assert "ptr.store of 4 bytes" in lit(page.locator("header"))
     assert output.locator(".lit").first.evaluate("line => getComputedStyle(line).backgroundColor") == "rgb(255, 224, 102)"
 
