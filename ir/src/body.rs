@@ -6,10 +6,13 @@
 
 mod blocks;
 mod links;
+mod opcodes;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
 pub use self::links::Successor;
+use self::opcodes::OpcodeSet;
+use crate::graph::GraphCache;
 use crate::{Context, Loc, OpInfo, OpView, Opcode, Props, Traits, Type};
 
 /// An operation in a [`Body`].
@@ -47,22 +50,63 @@ pub enum ValueDef {
 struct OpData {
     opcode: Opcode,
     result_count: u16,
+    /// What the op's definition says for its properties.
+    traits: Traits,
     first_result: u32,
-    first_operand: u32,
     operand_count: u32,
+    /// The operands, if they fit. Otherwise the first is where they start in `Body::operand_pool`.
+    operands: [Value; INLINE_OPERANDS],
     /// An index in `Body::links`, where entry 0 is empty.
     links: u32,
     loc: Loc,
     props: u64,
 }
 
-const _: () = assert!(size_of::<OpData>() == 32);
+const INLINE_OPERANDS: usize = 4;
+const _: () = assert!(size_of::<OpData>() == 48);
+
+impl OpData {
+    #[inline(always)]
+    fn operands<'a>(&'a self, pool: &'a [Value]) -> &'a [Value] {
+        match self.operand_count as usize {
+            count @ ..=INLINE_OPERANDS => &self.operands[..count],
+            count => &pool[self.operands[0].index()..][..count],
+        }
+    }
+
+    #[inline(always)]
+    fn operands_mut<'a>(&'a mut self, pool: &'a mut [Value]) -> &'a mut [Value] {
+        match self.operand_count as usize {
+            count @ ..=INLINE_OPERANDS => &mut self.operands[..count],
+            count => &mut pool[self.operands[0].index()..][..count],
+        }
+    }
+}
+
+/// The field `OpData::operands` for a list, which goes to the pool if it is too long.
+#[inline(always)]
+fn store_operands(pool: &mut Vec<Value>, operands: &[Value]) -> [Value; INLINE_OPERANDS] {
+    if operands.len() <= INLINE_OPERANDS {
+        return std::array::from_fn(|index| operands.get(index).copied().unwrap_or(Value(0)));
+    }
+    pool.extend_from_slice(operands);
+    [Value::new(pool.len() - operands.len()); _]
+}
 
 #[derive(Clone, Copy)]
 struct ValueData {
     ty: Type,
     /// A [`ValueDef`]: its case in the top two bits, and its id.
     def: u32,
+    /// The opcode of the op that defines it, so that most patterns fail without a look at the op.
+    opcode: Opcode,
+}
+
+impl ValueData {
+    #[inline]
+    fn without_op(ty: Type, def: u32) -> Self {
+        Self { ty, def, opcode: Opcode::NONE }
+    }
 }
 
 const ARGUMENT: u32 = 1 << 30;
@@ -85,6 +129,8 @@ pub struct Body {
     operand_pool: Vec<Value>,
     links: Vec<links::Links>,
     successor_pool: Vec<Successor>,
+    opcodes: OpcodeSet,
+    pub(crate) graph: GraphCache,
 }
 
 impl Body {
@@ -102,6 +148,8 @@ impl Body {
             operand_pool: Vec::new(),
             links: vec![links::Links::default()],
             successor_pool: Vec::new(),
+            opcodes: OpcodeSet::default(),
+            graph: GraphCache::default(),
         }
     }
 
@@ -109,7 +157,7 @@ impl Body {
     pub fn reserve(&mut self, ops: usize) {
         self.ops.reserve(ops);
         self.values.reserve(ops);
-        self.operand_pool.reserve(2 * ops);
+
         self.blocks.reserve(ops / 8);
         self.links.reserve(ops / 8);
         self.successor_pool.reserve(ops / 8);
@@ -136,25 +184,20 @@ impl Body {
     /// Creates an op that is in no block yet, with at most [`RESULTS`](crate::limits) results.
     #[inline]
     pub fn create(&mut self, opcode: Opcode, operands: &[Value], results: &[Type], props: u64, loc: Loc) -> Op {
+        self.opcodes.insert(opcode);
         let op = self.ops.push(OpData {
             opcode,
             result_count: u16::try_from(results.len()).expect("readers limit the results of an op"),
+            traits: self.cx.info(opcode).traits_for(props),
             first_result: self.values.len() as u32,
-            first_operand: self.operand_pool.len() as u32,
             operand_count: operands.len() as u32,
+            operands: store_operands(&mut self.operand_pool, operands),
             links: 0,
             loc,
             props,
         });
-        // The common counts avoid a call to `memcpy`.
-        match *operands {
-            [] => {}
-            [a] => self.operand_pool.push(a),
-            [a, b] => self.operand_pool.extend([a, b]),
-            _ => self.operand_pool.extend_from_slice(operands),
-        }
         for &ty in results {
-            self.values.push(ValueData { ty, def: op.0 });
+            self.values.push(ValueData { ty, def: op.0, opcode });
         }
         op
     }
@@ -168,7 +211,14 @@ impl Body {
     /// Turns an op into another with the same operands and results.
     #[inline]
     pub fn set_opcode(&mut self, op: Op, opcode: Opcode, props: u64) {
-        (self.ops[op].opcode, self.ops[op].props) = (opcode, props);
+        self.opcodes.insert(opcode);
+        self.ops[op].opcode = opcode;
+        self.set_raw_props(op, props);
+        for result in self.results(op) {
+            if self.def_op(result).is_some() {
+                self.values[result].opcode = opcode;
+            }
+        }
     }
 
     /// The op's definition.
@@ -180,8 +230,7 @@ impl Body {
     /// The op's traits, given its properties.
     #[inline]
     pub fn traits(&self, op: Op) -> Traits {
-        let info = self.info(op);
-        info.refine_traits.map_or(info.traits, |refine| refine(self.raw_props(op)))
+        self.ops[op].traits
     }
 
     /// The op's packed properties.
@@ -199,7 +248,12 @@ impl Body {
     /// Replaces the op's properties.
     #[inline]
     pub fn set_props(&mut self, op: Op, props: impl Props) {
-        self.ops[op].props = props.pack();
+        self.set_raw_props(op, props.pack());
+    }
+
+    #[inline]
+    fn set_raw_props(&mut self, op: Op, props: u64) {
+        (self.ops[op].traits, self.ops[op].props) = (self.info(op).traits_for(props), props);
     }
 
     /// The op as a `V`, if it is one.
@@ -211,7 +265,7 @@ impl Body {
     /// The op that defines `value`, if it is a `V`.
     #[inline]
     pub fn defined_by<V: OpView>(&self, value: Value) -> Option<V> {
-        self.view(self.def_op(value)?)
+        self.def_as(value, V::OPCODE).map(|op| V::from_parts(self.operands(op), self.raw_props(op)))
     }
 
     /// Where the op came from.
@@ -229,8 +283,7 @@ impl Body {
     /// Every value that the op uses: its own operands, then the arguments of each successor.
     #[inline]
     pub fn operands(&self, op: Op) -> &[Value] {
-        let data = &self.ops[op];
-        &self.operand_pool[data.first_operand as usize..][..data.operand_count as usize]
+        self.ops[op].operands(&self.operand_pool)
     }
 
     /// The operand at `index`.
@@ -242,22 +295,19 @@ impl Body {
     /// The operands, for changing in place.
     #[inline]
     pub fn operands_mut(&mut self, op: Op) -> &mut [Value] {
-        let data = &self.ops[op];
-        &mut self.operand_pool[data.first_operand as usize..][..data.operand_count as usize]
+        self.ops[op].operands_mut(&mut self.operand_pool)
     }
 
     /// Replaces all operands. The successors' argument counts must still hold.
     #[inline]
     pub fn set_operands(&mut self, op: Op, operands: &[Value]) {
         let data = &mut self.ops[op];
-        let grows = operands.len() > data.operand_count as usize;
-        data.operand_count = operands.len() as u32;
-        if grows {
-            data.first_operand = self.operand_pool.len() as u32;
-            self.operand_pool.extend_from_slice(operands);
+        if (INLINE_OPERANDS + 1..=data.operand_count as usize).contains(&operands.len()) {
+            data.operands_mut(&mut self.operand_pool)[..operands.len()].copy_from_slice(operands);
         } else {
-            self.operands_mut(op).copy_from_slice(operands);
+            data.operands = store_operands(&mut self.operand_pool, operands);
         }
+        data.operand_count = operands.len() as u32;
     }
 
     /// The op's results. The iterator does not borrow the body.
@@ -309,9 +359,16 @@ impl Body {
         (def < ARGUMENT).then_some(Op(def))
     }
 
+    /// The op that has `value` as a result, if it has this opcode.
+    #[inline(always)]
+    pub fn def_as(&self, value: Value, opcode: Opcode) -> Option<Op> {
+        let data = &self.values[value];
+        (data.opcode == opcode).then_some(Op(data.def))
+    }
+
     /// A value that stands for one not yet defined. It must be replaced before the body is used.
     pub fn placeholder(&mut self, ty: Type) -> Value {
-        self.values.push(ValueData { ty, def: FORWARD - 1 })
+        self.values.push(ValueData::without_op(ty, FORWARD - 1))
     }
 
     /// Makes every use of `old` a use of `new`, once the operands are resolved.
@@ -319,7 +376,7 @@ impl Body {
     pub fn replace_value(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
         if old != new {
-            self.values[old].def = FORWARD + new.0;
+            self.values[old] = ValueData::without_op(self.ty(old), FORWARD + new.0);
         }
     }
 
@@ -332,8 +389,8 @@ impl Body {
     /// Applies earlier replacements to the op's operands, and says whether there were any.
     #[inline(always)]
     pub fn resolve_operands(&mut self, op: Op) -> bool {
-        let (data, mut changed) = (&self.ops[op], false);
-        for operand in &mut self.operand_pool[data.first_operand as usize..][..data.operand_count as usize] {
+        let mut changed = false;
+        for operand in self.ops[op].operands_mut(&mut self.operand_pool) {
             if self.values[*operand].def >= FORWARD {
                 (*operand, changed) = (shorten(&mut self.values, *operand), true);
             }

@@ -33,9 +33,12 @@ pub trait Build {
 
     /// Adds a terminator with successors and their arguments.
     fn branch(&mut self, opcode: Opcode, own: &[Value], successors: &[(Block, &[Value])], props: u64) -> Op {
-        let mut operands = SmallVec::<[Value; 16]>::from_slice(own);
-        successors.iter().for_each(|(_, args)| operands.extend_from_slice(args));
-        let counts: SmallVec<[_; 2]> = successors.iter().map(|&(block, args)| (block, args.len())).collect();
+        let (mut operands, mut counts) = (SmallVec::<[Value; 16]>::new(), SmallVec::<[_; 2]>::new());
+        own.iter().for_each(|&value| operands.push(value));
+        for &(block, args) in successors {
+            args.iter().for_each(|&value| operands.push(value));
+            counts.push((block, args.len()));
+        }
         let loc = self.loc();
         let op = self.body_mut().create(opcode, &operands, &[], props, loc);
         self.body_mut().set_successors(op, &counts);

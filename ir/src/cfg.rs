@@ -62,6 +62,9 @@ pub struct Cfg {
     /// Where each block's predecessors start in `edges`, by number.
     starts: Vec<u32>,
     edges: Vec<Edge>,
+    /// The successors of all blocks in order, and where each block's end, by number.
+    successors: Vec<Block>,
+    successor_ends: Vec<u32>,
 }
 
 impl Cfg {
@@ -69,24 +72,39 @@ impl Cfg {
     pub fn new(body: &Body, region: Region) -> Self {
         let order = Self::reverse_postorder(body, region);
         let numbers = BlockNumbers::of_order(body.blocks(region), &order);
-        let mut starts = vec![0u32; order.len() + 1];
-        for successor in order.iter().flat_map(|&block| body.block_successors(block)) {
-            starts[numbers.get(successor.block) as usize] += 1;
-        }
-        let mut total = 0;
-        for start in &mut starts {
-            total += *start;
-            *start = total;
-        }
-        let mut edges = vec![Edge { from: Block::new(0), index: 0 }; total as usize];
-        for &from in order.iter().rev() {
-            for (index, successor) in body.block_successors(from).iter().enumerate().rev() {
-                let start = &mut starts[numbers.get(successor.block) as usize];
-                *start -= 1;
-                edges[*start as usize] = Edge { from, index: index as u32 };
+        let (mut successors, mut successor_ends) =
+            (Vec::with_capacity(2 * order.len()), Vec::with_capacity(order.len()));
+        let mut starts = vec![0u32; order.len() + 2];
+        for &block in &order {
+            for successor in body.block_successors(block) {
+                successors.push(successor.block);
+                starts[numbers.get(successor.block) as usize + 2] += 1;
             }
+            successor_ends.push(successors.len() as u32);
         }
-        Self { order, numbers, starts, edges }
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        // Each block's start is one place late, and has become the next block's once its edges are in.
+        let (mut edges, mut first) = (vec![Edge { from: Block::new(0), index: 0 }; successors.len()], 0);
+        for (&from, &end) in order.iter().zip(&successor_ends) {
+            for (index, &target) in (0..).zip(&successors[first..end as usize]) {
+                let next = &mut starts[numbers.get(target) as usize + 1];
+                edges[*next as usize] = Edge { from, index };
+                *next += 1;
+            }
+            first = end as usize;
+        }
+        Self { order, numbers, starts, edges, successors, successor_ends }
+    }
+
+    /// Whether this is still the graph of a region.
+    pub(crate) fn describes(&self, body: &Body, region: Region) -> bool {
+        let mut first = 0;
+        body.blocks(region).first() == self.order.first()
+            && self.order.iter().zip(&self.successor_ends).all(|(&block, &end)| {
+                let known = &self.successors[std::mem::replace(&mut first, end as usize)..end as usize];
+                let found = body.block_successors(block);
+                found.len() == known.len() && found.iter().zip(known).all(|(found, &known)| found.block == known)
+            })
     }
 
     /// The reachable blocks, each after its dominators. Where there is a choice, a first successor comes first.
@@ -95,7 +113,8 @@ impl Cfg {
         let [entry, _, ..] = *blocks else { return blocks.to_vec() };
         let mut seen = BlockNumbers::new(blocks);
         let mut order = Vec::with_capacity(blocks.len());
-        let mut stack = vec![(entry, body.block_successors(entry))];
+        let mut stack = Vec::with_capacity(blocks.len());
+        stack.push((entry, body.block_successors(entry)));
         seen.set(entry, 0);
         while let Some((block, pending)) = stack.last_mut() {
             match pending.split_off_last() {

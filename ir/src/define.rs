@@ -11,6 +11,8 @@ impl Opcode {
     /// The number of dialect slots.
     pub const SLOTS: usize = 32;
     const INDEX_BITS: u32 = 11;
+    /// The opcode of no op.
+    pub(crate) const NONE: Self = Self::new(0, (1 << Self::INDEX_BITS) - 1);
 
     /// The op at `index`, below 2048, of the dialect in `slot`.
     #[inline]
@@ -242,6 +244,12 @@ impl OpInfo {
             syntax: Syntax::Default,
             after_parse: None,
         }
+    }
+
+    /// The traits of one op with these properties.
+    #[inline]
+    pub fn traits_for(&self, props: u64) -> Traits {
+        self.refine_traits.map_or(self.traits, |refine| refine(props))
     }
 
     /// Sets [`OpInfo::fields`].

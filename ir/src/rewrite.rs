@@ -26,10 +26,12 @@ fn rewrite_region(
     region: Region,
     visit: &mut impl FnMut(&mut Builder<'_>, Op) -> Result<Rewrite>,
 ) -> Result<()> {
-    let order = Cfg::reverse_postorder(body, region);
-    Cfg::drop_blocks_outside(body, region, &order);
+    let graph = (body.blocks(region).len() > 1).then(|| body.graph_of(region));
+    let only = body.blocks(region).first().copied();
+    let order = graph.as_ref().map_or(only.as_slice(), |graph| graph.order());
+    Cfg::drop_blocks_outside(body, region, order);
     let mut ops = Vec::new();
-    for block in order {
+    for &block in order {
         ops.clear();
         ops.append(body.ops_mut(block));
         let mut builder = Builder { body, block, loc: Loc::UNKNOWN };

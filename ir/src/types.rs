@@ -18,10 +18,12 @@ const FAMILY_SHIFT: u32 = 27;
 const LANES_SHIFT: u32 = 16;
 const LANES_MASK: u32 = 0x7ff << LANES_SHIFT;
 
-const NONE: u8 = 0;
-const INT: u8 = 1;
-const FLOAT: u8 = 2;
+// The numbers come first and have their width as the parameter, so one test finds any of them.
+const BRAIN_FLOAT: u8 = 0;
+const FLOAT: u8 = 1;
+const INT: u8 = 2;
 const INDEX: u8 = 3;
+const NONE: u8 = 30;
 const INTERNED: u8 = 31;
 
 /// The floating-point formats that the compiler computes with. Others are [`TypeData::Opaque`].
@@ -92,6 +94,8 @@ impl FloatKind {
 impl Type {
     /// MLIR's `none`.
     pub const NONE: Self = Self::of_family(NONE, 0);
+    /// What the reader gives a value whose type it has yet to meet.
+    pub(crate) const UNKNOWN: Self = Self::of_family(NONE, 1);
     /// A boolean.
     pub const I1: Self = Self::int(1);
     /// An 8-bit integer.
@@ -114,7 +118,7 @@ impl Type {
     pub const INDEX: Self = Self::of_family(INDEX, 64);
 
     /// The families that dialects may claim with a [`TypeFamily`](crate::TypeFamily).
-    pub const DIALECT_FAMILIES: std::ops::Range<u8> = 4..INTERNED;
+    pub const DIALECT_FAMILIES: std::ops::Range<u8> = 4..NONE;
 
     /// The scalar type of a family with the given parameter.
     #[inline]
@@ -132,7 +136,7 @@ impl Type {
     /// A floating-point type.
     #[inline]
     pub const fn float(kind: FloatKind) -> Self {
-        Self::of_family(FLOAT, kind as u16)
+        Self::of_family(if matches!(kind, FloatKind::BF16) { BRAIN_FLOAT } else { FLOAT }, kind.bits() as u16)
     }
 
     /// A vector of this scalar, which must not be interned, with 1 to [`VECTOR_LANES`](crate::limits) lanes.
@@ -188,13 +192,17 @@ impl Type {
         if self.is_vector() { Self(element.0 | self.0 & LANES_MASK) } else { element }
     }
 
+    /// The parameter of a scalar of one of `count` families from `first`, which is a multiple of that power of two.
+    #[inline]
+    const fn width_among(self, first: u8, count: u32) -> Option<u32> {
+        let free = (count - 1) << FAMILY_SHIFT | u16::MAX as u32;
+        if self.0 & !free == (first as u32) << FAMILY_SHIFT { Some(self.0 as u16 as u32) } else { None }
+    }
+
     /// The width of a scalar signless integer or `index`.
     #[inline]
     pub const fn int_bits(self) -> Option<u32> {
-        match (self.parameter_of(INT), self.parameter_of(INDEX)) {
-            (Some(bits), _) | (_, Some(bits)) => Some(bits as u32),
-            _ => None,
-        }
+        self.width_among(INT, 2)
     }
 
     /// Whether this is a scalar signless integer or `index`.
@@ -206,11 +214,11 @@ impl Type {
     /// The format of a scalar float.
     #[inline]
     pub const fn float_kind(self) -> Option<FloatKind> {
-        match self.parameter_of(FLOAT) {
-            Some(0) => Some(FloatKind::F16),
-            Some(1) => Some(FloatKind::BF16),
-            Some(2) => Some(FloatKind::F32),
-            Some(3) => Some(FloatKind::F64),
+        match self {
+            Self::F16 => Some(FloatKind::F16),
+            Self::BF16 => Some(FloatKind::BF16),
+            Self::F32 => Some(FloatKind::F32),
+            Self::F64 => Some(FloatKind::F64),
             _ => None,
         }
     }
@@ -218,16 +226,13 @@ impl Type {
     /// Whether this is a scalar float.
     #[inline]
     pub const fn is_float(self) -> bool {
-        self.parameter_of(FLOAT).is_some()
+        self.width_among(BRAIN_FLOAT, 2).is_some()
     }
 
     /// The width of a scalar integer or float.
     #[inline]
     pub const fn scalar_bits(self) -> Option<u32> {
-        match self.float_kind() {
-            Some(kind) => Some(kind.bits()),
-            None => self.int_bits(),
-        }
+        self.width_among(BRAIN_FLOAT, 4)
     }
 
     /// Whether a constant of this type keeps its bits in the op: a scalar number of at most 64 bits.

@@ -7,8 +7,8 @@ use cranelift_entity::EntityRef;
 use crate::define::{Constraint, Count};
 use crate::text::type_to_string;
 use crate::{
-    Block, Body, Cfg, Dominators, Ident, Loc, Module, Op, OpInfo, Region, Result, Symbol, SymbolId, Traits, Type,
-    Value, bail, builtin, limits,
+    Block, Body, Ident, Loc, Module, Op, OpInfo, Region, Result, Symbol, SymbolId, Traits, Type, Value, bail, builtin,
+    limits,
 };
 
 /// What stands around an op that is being verified.
@@ -92,10 +92,9 @@ impl<'a> Verifier<'a> {
 
     fn blocks_by_dominance(&mut self, region: Region, depth: usize) -> Result<()> {
         let body = self.around.body;
-        let cfg = Cfg::new(body, region);
-        let dominators = Dominators::new(&cfg);
-        let mut path = Vec::new();
-        for block in dominators.preorder(&cfg) {
+        let cfg = body.graph_of(region);
+        let (dominators, mut path) = (cfg.dominators(), Vec::new());
+        for block in cfg.preorder() {
             while let Some(left) = path.pop_if(|last| !dominators.dominates(&cfg, *last, block)) {
                 self.is_open[left.index() + 1] = false;
             }
@@ -214,17 +213,19 @@ fn check_count(info: &OpInfo, noun: &str, found: usize, (least, allows_more): (u
     if found == least || allows_more && found > least { Ok(()) } else { wrong(info, noun, found, least, allows_more) }
 }
 
-#[inline]
+#[inline(always)]
 fn meets(body: &Body, operands: &[Value], constraint: Constraint, value: Value) -> bool {
     let ty = body.ty(value);
     match constraint {
         Constraint::Class(_, test) => test(body.cx(), ty),
         Constraint::SameAs(index) => ty == body.ty(operands[index]),
-        _ => {
-            constraint.sole_type(body.cx(), |index| body.ty(operands[index])) == Some(ty)
-                || matches!(constraint, Constraint::BoolLike(index) if body.ty(operands[index]).is_interned() && ty.is_interned())
-        }
+        _ => has_derived_type(body, operands, constraint, ty),
     }
+}
+
+fn has_derived_type(body: &Body, operands: &[Value], constraint: Constraint, ty: Type) -> bool {
+    constraint.sole_type(body.cx(), |index| body.ty(operands[index])) == Some(ty)
+        || matches!(constraint, Constraint::BoolLike(index) if body.ty(operands[index]).is_interned() && ty.is_interned())
 }
 
 #[cold]

@@ -40,7 +40,7 @@ pub trait Constants {
 
 #[inline(always)]
 fn constant_props(body: &Body, value: Value) -> Option<u64> {
-    body.def_op(value).filter(|&op| body.opcode(op) == arith::Constant).map(|op| body.raw_props(op))
+    body.def_as(value, arith::Constant).map(|op| body.raw_props(op))
 }
 
 impl Constants for Body {
@@ -49,7 +49,7 @@ impl Constants for Body {
         constant_props(self, value).filter(|_| self.ty(value).fits_word())
     }
 
-    #[inline]
+    #[inline(always)]
     fn const_int(&self, value: Value) -> Option<i64> {
         let props = constant_props(self, value)?;
         self.ty(value).int_bits().filter(|bits| (1..=64).contains(bits)).map(|bits| sign_extend(props, bits))
@@ -73,6 +73,6 @@ impl Constants for Body {
 
     #[inline]
     fn is_poison(&self, value: Value) -> bool {
-        self.def_op(value).is_some_and(|op| self.opcode(op) == ub::Poison)
+        self.def_as(value, ub::Poison).is_some()
     }
 }

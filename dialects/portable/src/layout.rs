@@ -5,11 +5,27 @@ use stepwell_ir::{Align, Module, Type};
 
 use crate::{PointerType, Space};
 
+/// The layout of the pointers into one space.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+struct Pointer {
+    bits: u16,
+    index_bits: u16,
+    align: Align,
+}
+
+impl Default for Pointer {
+    fn default() -> Self {
+        Self { bits: 64, index_bits: 64, align: Align::of(8) }
+    }
+}
+
 /// What LLVM's data layout string says, as far as GPU targets differ in it.
 #[derive(Clone, Default, PartialEq, Eq, Debug)]
 pub struct DataLayout {
-    /// The spaces that the string names, each with the bits of a pointer, its alignment and the bits of an index.
-    pointers: SmallVec<[(Space, u32, Align, u32); 10]>,
+    /// The pointers of the spaces that GPUs have, by number.
+    common: [Pointer; 10],
+    /// The spaces that the string names.
+    named: SmallVec<[(Space, Pointer); 10]>,
     /// The integer widths that the string names, with their alignments.
     ints: SmallVec<[(u32, Align); 4]>,
 }
@@ -24,20 +40,21 @@ impl DataLayout {
     pub fn parse(text: &str) -> Option<Self> {
         let mut layout = Self::default();
         let align = |bits: u32| Align::new(u64::from(bits / 8));
-        let is_width = |bits: u32| (8..=256).contains(&bits) && bits.is_multiple_of(8);
-        for entry in text.split('-') {
-            let numbers = |rest: &str| -> Option<SmallVec<[u32; 5]>> {
-                rest.split(':').map(|number| if number.is_empty() { Some(0) } else { number.parse().ok() }).collect()
-            };
+        let width = |bits: u32| ((8..=256).contains(&bits) && bits.is_multiple_of(8)).then_some(bits as u16);
+        let numbers = |rest: &str| -> Option<SmallVec<[u32; 5]>> {
+            rest.split([':']).map(|number| if number.is_empty() { Some(0) } else { number.parse().ok() }).collect()
+        };
+        for entry in text.split(['-']) {
             match entry.split_at_checked(1) {
                 Some(("E", _)) => return None,
                 Some(("p", rest)) => {
                     let [space, bits, abi, ref more @ ..] = numbers(rest.trim_start_matches(['u', 'e']))?[..] else {
                         return None;
                     };
-                    let index = more.get(1).copied().unwrap_or(bits);
-                    (is_width(bits) && is_width(index)).then_some(())?;
-                    layout.pointers.push((Space(space.try_into().ok()?), bits, align(abi)?, index));
+                    let (bits, index_bits) = (width(bits)?, width(more.get(1).copied().unwrap_or(bits))?);
+                    layout
+                        .named
+                        .push((Space(space.try_into().ok()?), Pointer { bits, index_bits, align: align(abi)? }));
                 }
                 Some(("i", rest)) => {
                     let [bits, abi, ..] = numbers(rest)?[..] else { return None };
@@ -46,6 +63,7 @@ impl DataLayout {
                 _ => {}
             }
         }
+        layout.common = std::array::from_fn(|space| layout.find_pointer(Space(space as u16)));
         Some(layout)
     }
 
@@ -54,32 +72,34 @@ impl DataLayout {
         module.attrs.str(&module.cx, Self::KEY).and_then(Self::parse).unwrap_or_default()
     }
 
+    #[cold]
+    fn find_pointer(&self, space: Space) -> Pointer {
+        let named = |space| self.named.iter().find(|entry| entry.0 == space);
+        named(space).or_else(|| named(Space::GENERIC)).map(|entry| entry.1).unwrap_or_default()
+    }
+
     #[inline]
-    fn pointer(&self, space: Space) -> (u32, Align, u32) {
-        let named = |space| self.pointers.iter().find(|entry| entry.0 == space);
-        named(space)
-            .or_else(|| named(Space::GENERIC))
-            .map_or((64, Align::of(8), 64), |entry| (entry.1, entry.2, entry.3))
+    fn pointer(&self, space: Space) -> Pointer {
+        self.common.get(usize::from(space.0)).copied().unwrap_or_else(|| self.find_pointer(space))
     }
 
     /// The integer type as wide as a pointer into `space`.
     #[inline]
     pub fn address_type(&self, space: Space) -> Type {
-        Type::int(self.pointer(space).0)
+        Type::int(self.pointer(space).bits.into())
     }
 
     /// The integer type in which offsets from a pointer into `space` wrap.
     #[inline]
     pub fn index_type(&self, space: Space) -> Type {
-        Type::int(self.pointer(space).2)
+        Type::int(self.pointer(space).index_bits.into())
     }
 
     /// The bits of a number, a pointer or a vector of them; zero for any other type.
     #[inline]
     pub fn bits(&self, ty: Type) -> u32 {
-        let element = ty.element();
-        let bits = element.scalar_bits().or_else(|| element.space().map(|space| self.pointer(space).0));
-        bits.unwrap_or(0) * ty.lanes().unwrap_or(1)
+        let scalar = |ty: Type| ty.scalar_bits().or_else(|| Some(self.pointer(ty.space()?).bits.into()));
+        scalar(ty).or_else(|| Some(ty.lanes()? * scalar(ty.element())?)).unwrap_or(0)
     }
 
     /// The bytes that a load or a store of `ty` touches.
@@ -90,14 +110,15 @@ impl DataLayout {
 
     /// The distance between the elements of an array of `ty`.
     pub fn stride(&self, ty: Type) -> u64 {
-        self.store_size(ty).next_multiple_of(self.align(ty).bytes())
+        let mask = self.align(ty).bytes() - 1;
+        (self.store_size(ty) + mask) & !mask
     }
 
     /// The alignment that the ABI gives `ty`.
     pub fn align(&self, ty: Type) -> Align {
         let natural = Align::of(self.store_size(ty).next_power_of_two());
         match (ty.space(), ty.int_bits()) {
-            (Some(space), _) => self.pointer(space).1,
+            (Some(space), _) => self.pointer(space).align,
             // A width that the string does not name is aligned as the next wider one, or else as the widest.
             (_, Some(bits @ 65..)) => {
                 let wide = || self.ints.iter().filter(|entry| entry.0 >= 64);

@@ -6,9 +6,6 @@ use super::names::Name;
 use super::{OpState, Parser, type_to_string};
 use crate::{Block, Loc, Opcode, Result, Traits, Type, Value, bail, builtin};
 
-/// The type of a value that is used before its definition, until the text gives it one.
-const UNKNOWN: Type = Type::of_family(0, 1);
-
 /// An argument of a region's first block, which the op's syntax names before the region.
 #[derive(Clone, Copy)]
 pub struct Argument<'a> {
@@ -38,7 +35,7 @@ impl<'a> Parser<'a> {
     #[cold]
     fn forward_use(&mut self, name: Name<'a>, number: u32, start: usize) -> Value {
         self.has_placeholders = true;
-        self.pending.entry((name, number)).or_insert_with(|| (self.body.placeholder(UNKNOWN), start)).0
+        self.pending.entry((name, number)).or_insert_with(|| (self.body.placeholder(Type::UNKNOWN), start)).0
     }
 
     /// Reads any number of values into the op's operands. A comma that no value follows is left.
@@ -63,7 +60,7 @@ impl<'a> Parser<'a> {
 
     #[cold]
     fn give_other_type(&mut self, loc: Loc, value: Value, ty: Type) -> Result<()> {
-        if self.body.ty(value) != UNKNOWN {
+        if self.body.ty(value) != Type::UNKNOWN {
             let (here, elsewhere) = (type_to_string(self.cx, ty), type_to_string(self.cx, self.body.ty(value)));
             bail!(loc, "a value has type `{here}` here, but `{elsewhere}` elsewhere");
         }

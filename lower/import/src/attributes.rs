@@ -107,9 +107,12 @@ impl<'a> Importer<'a> {
     #[inline]
     pub(crate) fn param_attrs(&mut self) -> Result<ParamAttrs> {
         let mut attrs = ParamAttrs::default();
-        while self.cursor.peek() != b'%' {
+        while !self.is_at_type() && !self.cursor.peek().is_ascii_digit() {
             if self.cursor.peek() == b'"' {
                 attrs.flags.set(ParamFlags::GRID_CONSTANT, self.string_attribute()?.0 == "nvvm.grid_constant");
+                continue;
+            }
+            if self.cursor.eat_word("noundef") {
                 continue;
             }
             match self.cursor.keyword(|word| (!ends_attributes(word)).then_some(word)) {

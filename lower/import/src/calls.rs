@@ -32,13 +32,15 @@ pub struct Call {
 impl<'a> Importer<'a> {
     pub(crate) fn call(&mut self) -> Result<(Ty, Values)> {
         let fast = self.flags()?.fast;
-        self.calling_convention()?;
+        if !self.is_at_type() {
+            self.calling_convention()?;
+        }
         let result_attrs = self.param_attrs()?;
         let pointer_type = self.address_space()?.unwrap_or(Space::GENERIC).pointer();
         let result = self.parse_type()?;
         let type_start = self.cursor.offset();
         self.skip_arguments()?;
-        let is_variadic = self.cursor.since(type_start).contains("...");
+        let is_variadic = self.cursor.offset() != type_start && self.cursor.since(type_start).contains("...");
         let target = match self.cursor.peek() {
             b'@' => {
                 let start = self.cursor;
@@ -55,7 +57,7 @@ impl<'a> Importer<'a> {
             return self.call_attributes().map(|_| (Ty::Void, Values::new()));
         }
 
-        let results = self.leaves(result)?.iter().map(|leaf| leaf.0).collect();
+        let results = self.leaf_types(result)?;
         let mut call = Call { values: Values::new(), params: SmallVec::new(), results, fast, half_ulps: 0 };
         self.cursor.expect(b'(')?;
         self.list(b')', |this| {
@@ -127,6 +129,10 @@ impl<'a> Importer<'a> {
     }
 
     fn assembly(&mut self) -> Result<Assembly> {
+        if let Some(known) = self.assemblies.read(&mut self.cursor, |_| true) {
+            return Ok(known);
+        }
+        let start = self.cursor.offset();
         let has_side_effects = self.cursor.eat_word("sideeffect");
         while self
             .cursor
@@ -136,7 +142,9 @@ impl<'a> Importer<'a> {
         let template = Some(self.cx.ident(&unescape_text(self.cursor.string()?, self.loc)?));
         let constraints = self.cursor.expect(b',').and_then(|()| self.cursor.string())?;
         let has_side_effects = has_side_effects || constraints.ends_with('}') && constraints.contains("~{memory}");
-        Ok(Assembly { template, constraints: Some(self.cx.ident(constraints)), has_side_effects })
+        let assembly = Assembly { template, constraints: Some(self.cx.ident(constraints)), has_side_effects };
+        self.assemblies.keep(start, &self.cursor, assembly);
+        Ok(assembly)
     }
 
     /// Reads the attributes and operand bundles after a call's arguments, and says whether they forbid inlining.
@@ -145,8 +153,10 @@ impl<'a> Importer<'a> {
         loop {
             match self.cursor.rest() {
                 [b'#', b'0'..=b'9', ..] => {
-                    let (cx, number) = (self.cx.clone(), self.cursor.name(b'#')?.parse().unwrap_or(u32::MAX));
-                    no_inline |= self.attribute_group(number)?.has(&cx, key::NO_INLINE);
+                    self.cursor.advance(1);
+                    let number = self.cursor.number()?;
+                    self.attribute_group(number)?;
+                    no_inline |= self.attribute_groups[&number].has(&self.cx, key::NO_INLINE);
                 }
                 [b'[', ..] => self.cursor.skip_brackets()?,
                 // No keyword tells an attribute from the next instruction or label, but attributes stay on their line.

@@ -1,6 +1,6 @@
 //! Constants and constant expressions as operands.
 
-use stepwell_dialects::{Emit, PointerType, low_mask, sw, vector};
+use stepwell_dialects::{Emit, PointerType, arith, low_mask, sw, vector};
 use stepwell_ir::{Build, Result, Type, Value, bail};
 
 use crate::cursor::unescape;
@@ -24,22 +24,32 @@ impl Importer<'_> {
         if let Some(&value) = self.locals.constants.get(&(ty, bits)) {
             return Ok(value);
         }
-        let value = self.hoisted(|this| Ok(this.bits(ty, bits)))?;
+        let op = self.body.create(arith::Constant, &[], &[ty], bits, self.loc);
+        self.body.ops_mut(self.locals.constant_block).push(op);
+        let value = self.body.result(op);
         self.locals.constants.insert((ty, bits), value);
         Ok(value)
     }
 
+    #[inline(never)]
     pub(crate) fn constant(&mut self, ty: Type) -> Result<Value> {
         if ty.fits_word()
             && let Some(bits) = literals::scalar(&mut self.cursor, ty)
         {
             return self.number(ty, bits);
         }
+        let known = self.locals.expressions.read(&mut self.cursor, |value| self.body.ty(value) == ty);
+        known.map_or_else(|| self.new_constant(ty), Ok)
+    }
+
+    #[inline(never)]
+    fn new_constant(&mut self, ty: Type) -> Result<Value> {
         let start = self.cursor;
         let value = self.hoisted(|this| this.compound_constant(ty))?;
         if self.ty(value) != ty {
             bail!(start.loc(), "this constant has another type than the one written before it");
         }
+        self.locals.expressions.keep(start.offset(), &self.cursor, value);
         Ok(value)
     }
 

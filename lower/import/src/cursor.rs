@@ -8,7 +8,8 @@ use stepwell_ir::{Diagnostic, Loc, Result};
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     text: &'a str,
-    offset: usize,
+    /// Narrow, so that adding to it needs no check for overflow.
+    offset: u32,
 }
 
 /// The bytes of keywords, unquoted names and numbers.
@@ -21,70 +22,91 @@ const IS_WORD: [bool; 256] = {
     table
 };
 
+/// Whether a byte may start spaces or a comment.
+#[inline(always)]
+fn is_blank(byte: u8) -> bool {
+    const BLANKS: u64 = 1 << b' ' | 1 << b'\n' | 1 << b'\t' | 1 << b'\r' | 1 << b';' | 1 << b'/';
+    byte < 64 && BLANKS >> byte & 1 != 0
+}
+
 impl<'a> Cursor<'a> {
+    /// The text must be within [`SOURCE_BYTES`](stepwell_ir::limits).
     pub fn new(text: &'a str, offset: usize) -> Self {
-        let mut cursor = Self { text, offset };
-        cursor.advance(0);
+        let mut cursor = Self { text, offset: 0 };
+        cursor.advance(offset);
         cursor
     }
 
     #[inline]
     pub fn offset(&self) -> usize {
-        self.offset
+        self.offset as usize
     }
 
     #[inline]
     pub fn loc(&self) -> Loc {
-        Loc::at(self.offset)
+        Loc::at(self.offset())
     }
 
     #[inline]
     pub fn rest(&self) -> &'a [u8] {
-        &self.text.as_bytes()[self.offset..]
+        &self.text.as_bytes()[self.offset()..]
+    }
+
+    /// The next bytes, unless the text ends among them. Short cuts use this, and leave the end to the general way.
+    #[inline(always)]
+    pub fn window<const N: usize>(&self) -> Option<&'a [u8; N]> {
+        self.text.as_bytes().get(self.offset()..self.offset() + N)?.first_chunk()
     }
 
     /// The text from `start` up to here, without the spaces at its end.
     pub fn since(&self, start: usize) -> &'a str {
-        self.text[start..self.offset].trim_ascii_end()
+        self.text[start..self.offset()].trim_ascii_end()
     }
 
     /// Whether only spaces stand before the cursor on its line.
     pub fn starts_line(&self) -> bool {
-        self.text[..self.offset].trim_end_matches([' ', '\t']).ends_with('\n')
+        let mut before = self.text.as_bytes()[..self.offset()].iter();
+        before.rfind(|byte| !matches!(byte, b' ' | b'\t')) == Some(&b'\n')
     }
 
     /// The next byte, or zero at the end.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self) -> u8 {
-        self.text.as_bytes().get(self.offset).copied().unwrap_or(0)
+        self.text.as_bytes().get(self.offset()).copied().unwrap_or(0)
     }
 
     #[inline(always)]
     pub fn advance(&mut self, bytes: usize) {
-        self.offset += bytes;
-        loop {
-            match self.peek() {
-                b'<'.. => return,
-                b' ' | b'\n' | b'\t' | b'\r' => self.offset += 1,
-                b';' | b'/' if self.skip_comment() => {}
-                _ => return,
-            }
+        self.offset += bytes as u32;
+        match self.window() {
+            Some(&[b' ', next]) if !is_blank(next) => self.offset += 1,
+            Some(&[next, _]) if !is_blank(next) => {}
+            _ => self.skip_blanks(),
         }
     }
 
     #[inline(never)]
-    fn skip_comment(&mut self) -> bool {
-        let rest = self.rest();
-        let length = match rest {
-            [b';', ..] => memchr::memchr(b'\n', rest),
-            [b'/', b'*', ..] => memchr::memmem::find(rest, b"*/").map(|end| end + 2),
-            _ => return false,
-        };
-        self.offset += length.unwrap_or(rest.len());
-        true
+    fn skip_blanks(&mut self) {
+        if let Some(&[b'\n', b' ', b' ', next]) = self.window()
+            && !is_blank(next)
+        {
+            self.offset += 3;
+            return;
+        }
+        let mut rest = self.rest();
+        loop {
+            rest = match rest {
+                [b' ', ..] if let Some(after) = rest.strip_prefix(b"        ") => after,
+                [b' ' | b'\n' | b'\t' | b'\r', after @ ..] => after,
+                [b';', ..] => memchr::memchr(b'\n', rest).map_or(&[], |end| &rest[end..]),
+                [b'/', b'*', ..] => memchr::memmem::find(rest, b"*/").map_or(&[], |end| &rest[end + 2..]),
+                _ => break,
+            };
+        }
+        self.offset = (self.text.len() - rest.len()) as u32;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
         if found {
@@ -93,7 +115,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
         if self.eat(byte) { Ok(()) } else { Err(self.expected_text(&[byte])) }
     }
@@ -105,7 +127,7 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     pub fn expected(&self, what: &str) -> Diagnostic {
-        let found = match (self.peek_word(), self.text[self.offset..].chars().next()) {
+        let found = match (self.peek_word(), self.text[self.offset()..].chars().next()) {
             (_, None) => "the end of the file".to_owned(),
             ("", Some(symbol)) => format!("`{}`", symbol.escape_debug()),
             (word, _) => format!("`{word:.40}`"),
@@ -114,11 +136,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// The keyword, name or number here, which may be empty.
-    #[inline]
+    #[inline(never)]
     pub fn peek_word(&self) -> &'a str {
-        let rest = self.rest();
-        let length = rest.iter().position(|&byte| !IS_WORD[usize::from(byte)]).unwrap_or(rest.len());
-        &self.text[self.offset..self.offset + length]
+        let is_end = |&byte: &u8| !IS_WORD[usize::from(byte)];
+        let length = match self.window::<16>().and_then(|bytes| bytes.iter().position(is_end)) {
+            Some(length) => length,
+            None => self.rest().iter().position(is_end).unwrap_or(self.rest().len()),
+        };
+        &self.text[self.offset()..self.offset() + length]
     }
 
     #[inline]
@@ -128,17 +153,18 @@ impl<'a> Cursor<'a> {
         word
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        let after = self.rest().strip_prefix(word.as_bytes());
-        let found = after.is_some_and(|after| after.first().is_none_or(|&byte| !IS_WORD[usize::from(byte)]));
+        let (bytes, end) = (self.text.as_bytes(), self.offset() + word.len());
+        let found = bytes.get(self.offset()..end) == Some(word.as_bytes())
+            && bytes.get(end).is_none_or(|&byte| !IS_WORD[usize::from(byte)]);
         if found {
             self.advance(word.len());
         }
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected_text(word.as_bytes())) }
     }
@@ -151,12 +177,25 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub fn number<T: FromStr>(&mut self) -> Result<T> {
+    pub fn number<T: FromStr + From<u32>>(&mut self) -> Result<T> {
+        self.short_number().map_or_else(|| self.long_number(), |number| Ok(number.into()))
+    }
+
+    #[cold]
+    fn long_number<T: FromStr>(&mut self) -> Result<T> {
         self.keyword(|word| word.parse().ok()).ok_or_else(|| self.expected("a number in range"))
     }
 
+    /// Reads a number of at most six digits, as most are.
+    #[inline(always)]
+    pub fn short_number(&mut self) -> Option<u32> {
+        let (number, length) = leading_number(self.window()?)?;
+        self.advance(length);
+        Some(number)
+    }
+
     /// `(NUMBER)`.
-    pub fn number_in_parens<T: FromStr>(&mut self) -> Result<T> {
+    pub fn number_in_parens<T: FromStr + From<u32>>(&mut self) -> Result<T> {
         self.expect(b'(')?;
         let number = self.number()?;
         self.expect(b')').map(|()| number)
@@ -167,7 +206,7 @@ impl<'a> Cursor<'a> {
         let [b'"', inside @ ..] = self.rest() else { return Err(self.expected("a string")) };
         let length =
             memchr::memchr(b'"', inside).ok_or_else(|| Diagnostic::new(self.loc(), "this string has no end"))?;
-        let text = &self.text[self.offset + 1..][..length];
+        let text = &self.text[self.offset() + 1..][..length];
         self.advance(length + 2);
         Ok(text)
     }
@@ -183,24 +222,19 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a sigil and a number of at most six digits, as most names are.
-    #[inline]
+    #[inline(always)]
     pub fn numbered(&mut self, sigil: u8) -> Option<u32> {
-        let [_, digits @ ..] = self.rest().first_chunk::<8>().filter(|bytes| bytes[0] == sigil)?;
-        let (mut number, mut length) = (0, 0);
-        while length < 6 && digits[length].is_ascii_digit() {
-            (number, length) = (10 * number + u32::from(digits[length] - b'0'), length + 1);
-        }
-        (length > 0 && !IS_WORD[usize::from(digits[length])]).then(|| {
-            self.advance(1 + length);
-            number
-        })
+        let [_, digits @ ..] = self.window::<8>().filter(|bytes| bytes[0] == sigil)?;
+        let (number, length) = leading_number(digits)?;
+        self.advance(1 + length);
+        Some(number)
     }
 
     #[inline]
     pub fn bare_name(&mut self) -> Result<&'a str> {
         match self.word() {
             "" if self.peek() == b'"' => {
-                let start = self.offset;
+                let start = self.offset();
                 let name = self.string()?;
                 // Quoted digits are a name, not a number, so they keep their first quote.
                 Ok(if name.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -221,12 +255,11 @@ impl<'a> Cursor<'a> {
         let mut depth = 0usize;
         while let Some(length) = memchr::memchr3(open, close, b'"', self.rest()) {
             let skipped = &self.rest()[..length];
-            let line = memchr::memrchr(b'\n', skipped).map_or(0, |newline| newline + 1);
-            if let Some(comment) = memchr::memchr(b';', &skipped[line..]) {
-                self.advance(line + comment);
+            if let Some(comment) = memchr::memrchr2(b'\n', b';', skipped).filter(|&mark| skipped[mark] == b';') {
+                self.advance(comment);
                 continue;
             }
-            self.offset += length;
+            self.offset += length as u32;
             if self.peek() == b'"' {
                 self.string()?;
                 continue;
@@ -239,6 +272,19 @@ impl<'a> Cursor<'a> {
         }
         Err(Diagnostic::new(start, format!("this `{}` is never closed", char::from(open))))
     }
+}
+
+/// The number that is the first word of `bytes` and ends within them, and its length.
+#[inline(always)]
+fn leading_number(bytes: &[u8; 7]) -> Option<(u32, usize)> {
+    let mut number = 0;
+    for (length, &byte) in bytes.iter().enumerate() {
+        if !byte.is_ascii_digit() {
+            return (length > 0 && !IS_WORD[usize::from(byte)]).then_some((number, length));
+        }
+        number = 10 * number + u32::from(byte - b'0');
+    }
+    None
 }
 
 /// The bytes that a string or a quoted name stands for.

@@ -41,14 +41,20 @@ impl Importer<'_> {
         if first == 0 {
             self.flow.first_phis.push((to, self.loc));
         }
-        let args = self.leaves(ty)?.iter().map(|leaf| self.body.add_block_arg(to, leaf.0)).collect();
+        let mut args = Values::new();
+        self.leaf_types(ty)?.iter().for_each(|&leaf| args.push(self.body.add_block_arg(to, leaf)));
+        // These operands are resolved when they are connected.
+        let has_early_uses = self.locals.has_early_uses;
         while self.cursor.eat(b'[') {
             let values = self.operands(ty)?;
             let from = self.cursor.expect(b',').and_then(|()| self.label())?;
             self.cursor.expect(b']')?;
-            self.flow.incoming.extend((first..).zip(values).map(|(index, value)| Incoming { from, to, index, value }));
+            (first..)
+                .zip(&values)
+                .for_each(|(index, &value)| self.flow.incoming.push(Incoming { from, to, index, value }));
             self.has_more();
         }
+        self.locals.has_early_uses = has_early_uses;
         Ok((ty, args))
     }
 
@@ -137,9 +143,9 @@ impl Importer<'_> {
         if first_phis.is_empty() {
             return Ok(());
         }
-        let key = |entry: &Incoming| (entry.from.as_u32(), entry.to.as_u32(), entry.index);
-        incoming.sort_unstable_by_key(key);
-        incoming.dedup_by_key(|entry| key(entry));
+        let edge = |from: Block, to: Block| u64::from(from.as_u32()) << 32 | u64::from(to.as_u32());
+        incoming.sort_unstable_by_key(|entry| (edge(entry.from, entry.to), entry.index));
+        incoming.dedup_by_key(|entry| (entry.from, entry.to, entry.index));
         let mut incomplete = None;
         for from in self.body.blocks(Body::ROOT).to_vec() {
             if self.body.block_successors(from).iter().all(|successor| self.body.block_args(successor.block).is_empty())
@@ -147,12 +153,12 @@ impl Importer<'_> {
                 continue;
             }
             self.body.edit_successors(self.body.terminator(from), |body, _, &mut to, args| {
-                let start = incoming.partition_point(|entry| key(entry) < (from.as_u32(), to.as_u32(), 0));
+                let start = incoming.partition_point(|entry| edge(entry.from, entry.to) < edge(from, to));
                 args.extend(
                     incoming[start..]
                         .iter()
                         .take_while(|entry| (entry.from, entry.to) == (from, to))
-                        .map(|entry| entry.value),
+                        .map(|entry| body.resolve(entry.value)),
                 );
                 incomplete = incomplete.or((args.len() != body.block_args(to).len()).then_some(to));
             });

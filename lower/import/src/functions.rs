@@ -80,9 +80,9 @@ impl<'a> Importer<'a> {
         }
         let mut inputs = Vec::new();
         for &(ty, _) in &head.params {
-            inputs.extend(self.leaves(ty)?.iter().map(|leaf| leaf.0));
+            inputs.extend_from_slice(&self.leaf_types(ty)?);
         }
-        let results: Vec<Type> = self.leaves(result)?.iter().map(|leaf| leaf.0).collect();
+        let results = self.leaf_types(result)?;
         func::set_types(&cx, &mut attrs, &inputs, &results);
         signature.write(&cx, &mut attrs);
         Ok((FunctionHead { signature, ..head }, attrs))
@@ -175,35 +175,43 @@ impl<'a> Importer<'a> {
 
     pub(crate) fn function_body(&mut self, entity: Entity<'a>, head: &FunctionHead<'a>) -> Result<Body> {
         /// Roughly the bytes of text for one op.
-        const TEXT_PER_OP: usize = 24;
+        const TEXT_PER_OP: usize = 48;
+        /// The passes make about this many ops for each that is read.
+        const GROWTH: usize = 4;
         self.reset_body();
-        self.body.reserve((entity.end - entity.offset) / TEXT_PER_OP);
+        let ops = (entity.end - entity.offset) / TEXT_PER_OP + 8;
+        self.body.reserve(GROWTH * ops);
+        self.locals.reserve(ops);
         (self.cursor, self.loc) = (self.outline.cursor(head.body_offset), entity.loc);
         if head.is_variadic {
             bail!(entity.loc, "functions with a variable number of arguments are not supported");
         }
         self.cursor.expect(b'{')?;
-        let mut params = Values::new();
+        self.block = self.body.add_block(Body::ROOT, &[]);
         for &(ty, name) in &head.params {
-            let values: Values = self.leaves(ty)?.iter().map(|leaf| self.body.placeholder(leaf.0)).collect();
+            let values: Values =
+                self.leaf_types(ty)?.iter().map(|&leaf| self.body.add_block_arg(self.block, leaf)).collect();
             self.define(name.map(Name::of), ty, &values)?;
-            params.extend(values);
         }
+        let label = self.block_label();
+        self.define_entry(label)?;
         loop {
-            self.loc = self.cursor.loc();
-            let mut after = self.cursor;
-            let label = after.bare_name().ok().filter(|_| after.eat(b':')).inspect(|_| self.cursor = after);
-            self.block = self.define_block(label.map(Name::of))?;
-            self.body.blocks_mut(Body::ROOT).push(self.block);
-            for param in params.drain(..) {
-                let arg = self.body.add_block_arg(self.block, self.body.ty(param));
-                self.body.replace_value(param, arg);
-            }
             while !self.instruction()? {}
             if self.cursor.eat(b'}') {
                 return self.finish_body();
             }
+            let label = self.block_label();
+            self.block = self.define_block(label)?;
+            self.body.blocks_mut(Body::ROOT).push(self.block);
         }
+    }
+
+    /// Reads `name:`, if it is there.
+    fn block_label(&mut self) -> Option<Name<'a>> {
+        self.loc = self.cursor.loc();
+        let mut after = Some(self.cursor).filter(|cursor| cursor.peek() != b'%')?;
+        let name = after.short_number().map(Name::Number).or_else(|| after.bare_name().ok().map(Name::of))?;
+        after.eat(b':').then(|| self.cursor = after).map(|()| name)
     }
 
     fn finish_body(&mut self) -> Result<Body> {
@@ -211,9 +219,11 @@ impl<'a> Importer<'a> {
         self.connect_phis()?;
         let (entry, constants) = (self.body.entry(), std::mem::take(self.body.ops_mut(self.locals.constant_block)));
         self.body.ops_mut(entry).splice(..0, constants);
-        let reachable = Cfg::reverse_postorder(&self.body, Body::ROOT);
-        Cfg::drop_blocks_outside(&mut self.body, Body::ROOT, &reachable);
-        self.body.resolve_all();
+        let graph = self.body.graph();
+        Cfg::drop_blocks_outside(&mut self.body, Body::ROOT, graph.order());
+        if self.locals.has_early_uses {
+            self.body.resolve_all();
+        }
         Ok(self.reset_body())
     }
 }

@@ -97,10 +97,12 @@ impl<'a> Importer<'a> {
         let word = self.cursor.word();
         let mut is_terminator = false;
         if let Some(value) = self.expression(word, false)? {
-            self.define(name, Ty::Value(self.ty(value)), &[value])?;
+            self.define_value(name, value)?;
         } else if let Some((ty, values)) = self.statement(word)? {
-            if ty != Ty::Void {
-                self.define(name, ty, &values)?;
+            match (ty, &values[..]) {
+                (Ty::Void, _) => {}
+                (Ty::Value(_), &[value]) => self.define_value(name, value)?,
+                _ => self.define(name, ty, &values)?,
             }
         } else if self.terminator(word)? {
             is_terminator = true;
@@ -120,11 +122,23 @@ impl<'a> Importer<'a> {
         if self.cursor.peek() == b'(' { self.cursor.skip_brackets() } else { Ok(()) }
     }
 
-    #[inline]
+    /// Whether a common type starts here, so that no flag or attribute does.
+    #[inline(always)]
+    pub(crate) fn is_at_type(&self) -> bool {
+        matches!(
+            self.cursor.window(),
+            Some([b'i', b'1'..=b'9', _] | b"flo" | b"dou" | b"hal" | b"ptr" | b"voi" | [b'<' | b'[' | b'{' | b'%', ..])
+        )
+    }
+
+    #[inline(always)]
     pub(crate) fn flags(&mut self) -> Result<Flags> {
+        if self.is_at_type() { Ok(Flags::default()) } else { self.flag_words() }
+    }
+
+    fn flag_words(&mut self) -> Result<Flags> {
         let mut flags = Flags::default();
-        // Most instructions have none, and go on with a type.
-        while !matches!(self.cursor.rest(), [b'i', b'1'..=b'9', ..] | [b'f', b'l', ..] | [b'p' | b'<' | b'[', ..]) {
+        while !self.is_at_type() {
             let word = self.cursor.peek_word();
             match word {
                 "nsw" => flags.wrap |= Wrap::NSW,
@@ -152,7 +166,7 @@ impl<'a> Importer<'a> {
     }
 
     /// Reads what follows the name of an instruction with one plain result; `None` if `word` names no such one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn expression(&mut self, word: &str, is_constant: bool) -> Result<Option<Value>> {
         let value = if let Some(opcode) = binary_opcode(word) {
             let flags = self.flags()?;
@@ -209,7 +223,7 @@ impl<'a> Importer<'a> {
     }
 
     /// A constant expression has its operands in parentheses.
-    #[inline]
+    #[inline(always)]
     fn wrapped<T>(&mut self, is_constant: bool, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if is_constant {
             self.cursor.expect(b'(')?;
@@ -338,9 +352,8 @@ impl<'a> Importer<'a> {
                 (ty, values.iter().map(|&value| self.build(sw::Freeze { value })).collect())
             }
             "extractvalue" => {
-                let (ty, values) = self.typed_operands()?;
-                let (member, leaves) = self.member_path(ty)?;
-                (member, values[leaves].into())
+                let ty = self.parse_type()?;
+                self.some_operands(ty, |this| this.member_path(ty))?
             }
             "insertvalue" => {
                 let (ty, mut values) = self.typed_operands()?;
@@ -367,6 +380,9 @@ impl<'a> Importer<'a> {
     /// Whether a comma follows with something other than metadata after it, and if so skips the comma.
     #[inline]
     pub(crate) fn has_more(&mut self) -> bool {
+        if self.cursor.peek() != b',' {
+            return false;
+        }
         let mut after = self.cursor;
         let found = after.eat(b',') && after.peek() != b'!';
         if found {

@@ -20,10 +20,12 @@ mod locals;
 mod memory;
 mod metadata;
 mod outline;
+mod recent;
 mod types;
 
 use rustc_hash::FxHashMap;
 use stepwell_dialects::DataLayout;
+use stepwell_dialects::sw::Assembly;
 use stepwell_ir::{Block, Body, Build, Context, Loc, Module, Op, Result, bail, limits};
 
 use crate::cursor::Cursor;
@@ -52,6 +54,7 @@ struct Importer<'a> {
     attribute_groups: FxHashMap<u32, attributes::FunctionAttrs>,
     globals: globals::Globals<'a>,
     intrinsics: FxHashMap<&'a str, intrinsics::Intrinsic<'a>>,
+    assemblies: recent::Recent<'a, Assembly>,
     /// How deep in types and constants the cursor is.
     depth: usize,
 
@@ -81,6 +84,7 @@ impl<'a> Outline<'a> {
             attribute_groups: Default::default(),
             globals: Default::default(),
             intrinsics: Default::default(),
+            assemblies: Default::default(),
             depth: 0,
             body,
             block,

@@ -13,6 +13,7 @@ use crate::cursor::Cursor;
 pub fn scalar(cursor: &mut Cursor<'_>, ty: Type) -> Option<u64> {
     match ty.float_kind() {
         Some(kind) => float(cursor, kind),
+        None if let Some(number) = cursor.short_number() => Some(number.into()),
         None => cursor.keyword(|word| match word {
             "true" => Some(1),
             "false" | "zeroinitializer" => Some(0),
@@ -39,6 +40,7 @@ pub fn wide_int(word: &str) -> Option<BigInt> {
     word.strip_prefix("u0x").map_or_else(|| word.parse().ok(), hex)
 }
 
+#[inline(never)]
 fn float(cursor: &mut Cursor<'_>, kind: FloatKind) -> Option<u64> {
     let (fraction, sign) = (kind.fraction_bits(), 1 << (kind.bits() - 1));
     let infinity = (sign - 1) & !low_mask(fraction);
@@ -60,7 +62,7 @@ fn float(cursor: &mut Cursor<'_>, kind: FloatKind) -> Option<u64> {
         _ if let Some(digits) = ["f0x", "0xH", "0xR"].iter().find_map(|prefix| word.strip_prefix(prefix)) => {
             hex(digits)?
         }
-        digits if digits.starts_with("0x") && digits.contains(['p', 'P']) => {
+        digits if digits.starts_with("0x") && digits.bytes().any(|byte| byte | 0x20 == b'p') => {
             float_bits(kind, f64::from_bits(rounded::<rustc_apfloat::ieee::Double>(word)?))
         }
         _ if let Some(digits) = word.strip_prefix("0x") => match f64::from_bits(hex(digits)?) {
@@ -68,6 +70,7 @@ fn float(cursor: &mut Cursor<'_>, kind: FloatKind) -> Option<u64> {
             nan if nan.is_nan() => {
                 ((nan.to_bits() >> 63) * sign) | infinity | (nan.to_bits() & low_mask(52)) >> (52 - fraction)
             }
+            value if kind == FloatKind::F32 => (value as f32).to_bits().into(),
             value => float_bits(kind, value),
         },
         digits if !digits.starts_with(|c: char| c.is_ascii_digit()) => return None,

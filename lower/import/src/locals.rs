@@ -1,5 +1,7 @@
 //! The values of a function by name, and operands that refer to them.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use stepwell_dialects::Emit;
@@ -8,6 +10,7 @@ use stepwell_ir::{Block, Loc, Result, Type, Value, bail};
 
 use crate::Importer;
 use crate::cursor::Cursor;
+use crate::recent::Recent;
 use crate::types::Ty;
 
 /// The scalars of one LLVM value.
@@ -55,14 +58,43 @@ pub struct Locals<'a> {
     awaited: usize,
     leaves: Vec<Value>,
     pub constants: FxHashMap<(Type, u64), Value>,
+    /// Constants that are no plain numbers.
+    pub expressions: Recent<'a, Value>,
+    /// Whether an op may have a placeholder among its operands.
+    pub has_early_uses: bool,
     /// The ops of constants, which go before all others.
     pub constant_block: Block,
 }
 
 impl<'a> Locals<'a> {
     pub fn new(constant_block: Block) -> Self {
-        let (numbered, named, leaves, constants) = Default::default();
-        Self { numbered, named, next_number: 0, awaited: 0, leaves, constants, constant_block }
+        let (numbered, named, leaves, constants, expressions) = Default::default();
+        Self {
+            numbered,
+            named,
+            next_number: 0,
+            awaited: 0,
+            leaves,
+            constants,
+            expressions,
+            has_early_uses: false,
+            constant_block,
+        }
+    }
+
+    /// Makes room for about this many instructions.
+    pub fn reserve(&mut self, instructions: usize) {
+        self.numbered.resize(instructions, None);
+        self.constants.reserve(instructions.min(512) / 8);
+    }
+
+    /// The value with this number, if it is defined and has this type.
+    #[inline(always)]
+    fn value(&self, number: u32, ty: Type) -> Option<Value> {
+        match *self.numbered.get(number as usize)? {
+            Some(Local { ty: Ty::Value(own), index, awaited: None }) if own == ty => Some(Value::new(index as usize)),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -121,7 +153,6 @@ impl<'a> Importer<'a> {
     }
 
     /// Gives a name, or else the next number, to the result of an instruction.
-    #[inline]
     pub(crate) fn define(&mut self, name: Option<Name<'a>>, ty: Ty, values: &[Value]) -> Result<()> {
         let index = self.keep(ty, values);
         if let Some(earlier) = self.locals.define(name, ty, index, self.loc)? {
@@ -135,11 +166,29 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
+    /// As [`Importer::define`], for one value.
+    #[inline(always)]
+    pub(crate) fn define_value(&mut self, name: Option<Name<'a>>, value: Value) -> Result<()> {
+        let ty = Ty::Value(self.body.ty(value));
+        if let Some(Name::Number(number)) = name
+            && let Some(slot @ None) = self.locals.numbered.get_mut(number as usize)
+        {
+            (*slot, self.locals.next_number) = (Some(Local { ty, index: value.as_u32(), awaited: None }), number + 1);
+            return Ok(());
+        }
+        self.define(name, ty, &[value])
+    }
+
     /// The block with this label, or else the next number, which starts here.
     pub(crate) fn define_block(&mut self, name: Option<Name<'a>>) -> Result<Block> {
         let name = name.unwrap_or(Name::Number(self.locals.next_number));
         let block = self.block_named(name, self.loc)?;
         self.locals.define(Some(name), Ty::Unsized, block.index() as u32, self.loc).map(|_| block)
+    }
+
+    /// Gives the current block this label, or else the next number.
+    pub(crate) fn define_entry(&mut self, name: Option<Name<'a>>) -> Result<()> {
+        self.locals.define(name, Ty::Unsized, self.block.as_u32(), self.loc).map(drop)
     }
 
     /// Reads `%label`.
@@ -156,11 +205,13 @@ impl<'a> Importer<'a> {
 
     #[inline(always)]
     fn local(&mut self, name: Name<'a>, ty: Ty, loc: Loc) -> Result<Local> {
-        match *self.locals.slot(name) {
-            Some(local) if local.ty == ty => Ok(local),
+        let local = match *self.locals.slot(name) {
+            Some(local) if local.ty == ty => local,
             Some(_) => bail!(loc, "this name has another type than the one written here"),
-            None => self.await_local(name, ty, loc),
-        }
+            None => self.await_local(name, ty, loc)?,
+        };
+        self.locals.has_early_uses |= ty != Ty::Unsized && local.awaited.is_some();
+        Ok(local)
     }
 
     #[inline(never)]
@@ -168,7 +219,7 @@ impl<'a> Importer<'a> {
         let index = if ty == Ty::Unsized {
             self.body.create_block().index() as u32
         } else {
-            let placeholders: Values = self.leaves(ty)?.iter().map(|leaf| self.body.placeholder(leaf.0)).collect();
+            let placeholders: Values = self.leaf_types(ty)?.iter().map(|&leaf| self.body.placeholder(leaf)).collect();
             self.keep(ty, &placeholders)
         };
         self.locals.awaited += 1;
@@ -176,13 +227,26 @@ impl<'a> Importer<'a> {
     }
 
     /// Reads an operand whose type is known.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn operand(&mut self, ty: Type) -> Result<Value> {
         let loc = self.cursor.loc();
-        if self.cursor.peek() != b'%' {
-            return self.constant(ty);
+        match self.cursor.numbered(b'%') {
+            Some(number) => {
+                self.locals.value(number, ty).map_or_else(|| self.named_value(Name::Number(number), ty, loc), Ok)
+            }
+            None if self.cursor.peek() == b'%' => self.spelled_value(ty),
+            None => self.constant(ty),
         }
-        let name = Name::read(&mut self.cursor)?;
+    }
+
+    #[inline(never)]
+    fn spelled_value(&mut self, ty: Type) -> Result<Value> {
+        let (loc, name) = (self.cursor.loc(), self.cursor.name(b'%')?);
+        self.named_value(Name::of(name), ty, loc)
+    }
+
+    #[inline(never)]
+    fn named_value(&mut self, name: Name<'a>, ty: Type, loc: Loc) -> Result<Value> {
         Ok(Value::new(self.local(name, Ty::Value(ty), loc)?.index as usize))
     }
 
@@ -198,6 +262,22 @@ impl<'a> Importer<'a> {
     pub(crate) fn next_operand(&mut self) -> Result<Value> {
         self.cursor.expect(b',')?;
         self.typed_operand()
+    }
+
+    /// Reads an aggregate, and has `choose` read which of its scalars are wanted. Only those are copied.
+    pub(crate) fn some_operands(
+        &mut self,
+        ty: Ty,
+        choose: impl FnOnce(&mut Self) -> Result<(Ty, Range<usize>)>,
+    ) -> Result<(Ty, Values)> {
+        let loc = self.cursor.loc();
+        if !matches!((ty, self.cursor.peek()), (Ty::Aggregate(_), b'%')) {
+            let values = self.operands(ty)?;
+            return choose(self).map(|(member, range)| (member, values[range].into()));
+        }
+        let name = Name::read(&mut self.cursor)?;
+        let first = self.local(name, ty, loc)?.index as usize;
+        choose(self).map(|(member, range)| (member, self.locals.leaves[first..][range].into()))
     }
 
     /// Reads an operand that may be an aggregate.

@@ -51,11 +51,7 @@ impl Importer<'_> {
                     ty = element;
                     pointer = self.offset_pointer(pointer, std::mem::take(&mut constant), flags)?;
                     let mut offset = self.resize(index, self.ty(index).with_element(index_type), true);
-                    if self.size_of(element) != 1 {
-                        let stride = self.number(index_type, self.size_of(element))?;
-                        let stride = self.convert(vector::Broadcast, stride, self.ty(offset));
-                        offset = self.emit(arith::MulI, &[offset, stride], self.ty(offset), wrap.bits().into());
-                    }
+                    offset = self.scaled(offset, self.size_of(element), wrap)?;
                     pointer = self.add_offset(pointer, offset, flags);
                 }
                 (None, _) => match known.and_then(|field| self.member(ty, field as u64)) {
@@ -65,6 +61,21 @@ impl Importer<'_> {
             }
         }
         self.offset_pointer(pointer, constant, flags)
+    }
+
+    fn scaled(&mut self, index: Value, stride: u64, wrap: Wrap) -> Result<Value> {
+        let ty = self.ty(index);
+        let (opcode, factor) = match stride {
+            1 => return Ok(index),
+            // A shift into the sign bit would make other promises than the multiply.
+            _ if stride.is_power_of_two() && ty.element().int_bits() > Some(stride.ilog2() + 1) => {
+                (arith::ShLI, stride.ilog2().into())
+            }
+            _ => (arith::MulI, stride),
+        };
+        let factor = self.number(ty.element(), factor)?;
+        let factor = self.convert(vector::Broadcast, factor, ty);
+        Ok(self.emit(opcode, &[index, factor], ty, wrap.bits().into()))
     }
 
     fn add_offset(&mut self, base: Value, offset: Value, flags: PtrAddFlags) -> Value {

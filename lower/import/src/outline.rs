@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
-use stepwell_ir::{Loc, Result, bail};
+use stepwell_ir::{Loc, Result, bail, limits};
 
 use crate::cursor::Cursor;
 
@@ -45,6 +45,9 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     /// Finds the entities of `text`.
     pub fn scan(text: &'a str) -> Result<Self> {
+        if text.len() > limits::SOURCE_BYTES {
+            bail!(Loc::UNKNOWN, "the input is past the limit of {} bytes", limits::SOURCE_BYTES);
+        }
         let mut outline = Self { text, ..Self::default() };
         let mut cursor = outline.cursor(if text.starts_with('\u{feff}') { 3 } else { 0 });
         while !cursor.rest().is_empty() {

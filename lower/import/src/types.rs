@@ -1,11 +1,12 @@
 //! LLVM's types, and the layout of its aggregates.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use stepwell_dialects::Space;
 use stepwell_ir::{Align, Diagnostic, Result, Type, bail, limits};
 
 use crate::Importer;
+use crate::recent::Recent;
 
 /// An LLVM type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -50,7 +51,7 @@ pub struct Types<'a> {
     by_shape: FxHashMap<Shape, u32>,
     named: FxHashMap<&'a str, Ty>,
     /// Triton repeats a struct of hundreds of fields on as many lines in a row.
-    last_literal: Option<(&'a str, Ty)>,
+    literals: Recent<'a, Ty>,
 }
 
 /// The scalars of a type, each with its byte offset.
@@ -58,29 +59,56 @@ pub type Leaves = SmallVec<[(Type, u64); 4]>;
 
 impl<'a> Importer<'a> {
     /// Reads a type. A function type's parameters are left for the caller.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse_type(&mut self) -> Result<Ty> {
-        let ty = match self.cursor.rest() {
-            [b'i', b'3', b'2', b' ', ..] => self.skip_as(4, Type::I32),
-            [b'i', b'6', b'4', b' ', ..] => self.skip_as(4, Type::I64),
-            [b'f', b'l', b'o', b'a', b't', b' ', ..] => self.skip_as(6, Type::F32),
-            [b'p', b't', b'r', b' ', b'%', ..] => return Ok(self.skip_as(4, Space::GENERIC.pointer())),
-            _ => self.base_type()?,
+        self.common_type().map_or_else(|| self.any_type(), |ty| Ok(Ty::Value(ty)))
+    }
+
+    /// Reads a type that most instructions have, if it is spelled as LLVM prints it.
+    #[inline(never)]
+    fn common_type(&mut self) -> Option<Type> {
+        let bytes = self.cursor.window::<20>()?;
+        let (length, ty) = match bytes {
+            [b'i', b'3', b'2', ..] => (3, Type::I32),
+            [b'i', b'6', b'4', ..] => (3, Type::I64),
+            [b'i', b'1', b'6', ..] => (3, Type::I16),
+            [b'i', b'1', ..] => (2, Type::I1),
+            [b'i', b'8', ..] => (2, Type::I8),
+            [b'f', ..] if bytes.starts_with(b"float") => (5, Type::F32),
+            [b'd', ..] if bytes.starts_with(b"double") => (6, Type::F64),
+            [b'h', ..] if bytes.starts_with(b"half") => (4, Type::F16),
+            [b'p', .., space @ b'0'..=b'9', b')', _, _, _, _] if bytes.starts_with(b"ptr addrspace(") => {
+                (16, Space((space - b'0').into()).pointer())
+            }
+            [b'p', b't', b'r', ..] => (3, Space::GENERIC.pointer()),
+            _ => return None,
         };
+        // The old pointer syntax goes on with `*`, `(` or `addrspace`.
+        let ends_here = match bytes[length..] {
+            [b' ', next, ..] => matches!(next, b'%' | b'-' | b'0'..=b'9' | b'@' | b'[' | b'b'..=b'z'),
+            [next, ..] => matches!(next, b',' | b'>' | b']' | b')') || bytes[length..].starts_with(b"\n  %"),
+            [] => false,
+        };
+        ends_here.then(|| {
+            self.cursor.advance(length);
+            ty
+        })
+    }
+
+    fn any_type(&mut self) -> Result<Ty> {
+        let ty = self.base_type()?;
         if matches!(self.cursor.peek(), b'*' | b'a' | b'(') { self.typed_pointers(ty) } else { Ok(ty) }
     }
 
-    #[inline]
-    fn skip_as(&mut self, bytes: usize, ty: Type) -> Ty {
-        self.cursor.advance(bytes);
-        Ty::Value(ty)
+    /// Reads a type that one SSA value holds.
+    #[inline(always)]
+    pub(crate) fn value_type(&mut self) -> Result<Type> {
+        self.common_type().map_or_else(|| self.any_value_type(), Ok)
     }
 
-    /// Reads a type that one SSA value holds.
-    #[inline]
-    pub(crate) fn value_type(&mut self) -> Result<Type> {
+    fn any_value_type(&mut self) -> Result<Type> {
         let loc = self.cursor.loc();
-        match self.parse_type()? {
+        match self.any_type()? {
             Ty::Value(ty) => Ok(ty),
             _ => bail!(loc, "expected a number, pointer or vector type"),
         }
@@ -126,6 +154,9 @@ impl<'a> Importer<'a> {
 
     fn base_type(&mut self) -> Result<Ty> {
         let start = self.cursor;
+        if matches!(start.peek(), b'%' | b'{' | b'[' | b'<') {
+            return self.nested(Self::compound_type);
+        }
         Ok(Ty::Value(match self.cursor.word() {
             "ptr" => self.address_space()?.unwrap_or(Space::GENERIC).pointer(),
             "float" => Type::F32,
@@ -134,7 +165,7 @@ impl<'a> Importer<'a> {
             "bfloat" => Type::BF16,
             "void" => return Ok(Ty::Void),
             "metadata" | "label" | "token" | "opaque" => return Ok(Ty::Unsized),
-            "" => return self.nested(Self::compound_type),
+
             word @ ("fp128" | "x86_fp80" | "ppc_fp128" | "x86_amx" | "target") => {
                 bail!(start.loc(), "the type `{word}` is not supported")
             }
@@ -150,12 +181,7 @@ impl<'a> Importer<'a> {
         let start = self.cursor;
         let shape = match self.cursor.peek() {
             b'%' => return self.named_type(),
-            b'{' if let Some((text, ty)) =
-                self.types.last_literal.filter(|last| start.rest().starts_with(last.0.as_bytes())) =>
-            {
-                self.cursor.advance(text.len());
-                return Ok(ty);
-            }
+            b'{' if let Some(ty) = self.types.literals.read(&mut self.cursor, |_| true) => return Ok(ty),
             b'{' => self.struct_shape(false)?,
             b'[' => {
                 let (length, element) = self.repeated(b']')?;
@@ -180,8 +206,7 @@ impl<'a> Importer<'a> {
         };
         let ty = self.aggregate(shape).map_err(|message| Diagnostic::new(start.loc(), message))?;
         if start.peek() == b'{' {
-            self.types.last_literal =
-                Some((self.cursor.since(start.offset()), ty)).filter(|last| last.0.ends_with('}'));
+            self.types.literals.keep(start.offset(), &self.cursor, ty);
         }
         Ok(ty)
     }
@@ -308,6 +333,15 @@ impl<'a> Importer<'a> {
         let mut leaves = Leaves::new();
         self.collect_leaves(ty, 0, &mut leaves);
         Ok(leaves)
+    }
+
+    /// The types of [`Importer::leaves`].
+    #[inline]
+    pub(crate) fn leaf_types(&self, ty: Ty) -> Result<SmallVec<[Type; 4]>> {
+        Ok(match ty {
+            Ty::Value(ty) => smallvec![ty],
+            _ => self.leaves(ty)?.iter().map(|leaf| leaf.0).collect(),
+        })
     }
 
     fn collect_leaves(&self, ty: Ty, offset: u64, leaves: &mut Leaves) {

@@ -18,7 +18,9 @@ pub const BY_NAME: &str = "nvptx.by_name";
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let is_call = |body: &Body, op| matches!(body.opcode(op), func::Call | sw::CallIndirect);
-    if function.body.root_ops().any(|op| is_call(function.body, op)) {
+    if function.body.may_hold(&[func::Call, sw::CallIndirect])
+        && function.body.root_ops().any(|op| is_call(function.body, op))
+    {
         rewrite(function.body, |b, op| if is_call(b.body, op) { load_arguments(b, op) } else { Ok(Rewrite::Keep) })?;
     }
     let signature = Signature::of_function(function.cx, function.symbol);

@@ -3,6 +3,7 @@
 mod edges;
 mod function;
 mod registers;
+mod text;
 mod variables;
 
 use std::fmt::Write;
@@ -16,6 +17,7 @@ use stepwell_dialects::{DataLayout, PointerType, Space, sw};
 use stepwell_ir::{Context, Ident, Module, Result, Symbol, SymbolId, bail};
 use stepwell_passes::{Argument, Kernel, Output, Target};
 
+use self::text::Text;
 use crate::slots::{Slot, result_param, slots};
 use crate::{Processor, names};
 
@@ -27,7 +29,7 @@ struct Printer<'a> {
     module: &'a Module,
     cx: &'a Context,
     layout: DataLayout,
-    out: String,
+    out: Text,
     /// The number of each source file, from 1.
     files: FxHashMap<Ident, usize>,
     /// How many pieces of text have been printed.
@@ -35,8 +37,8 @@ struct Printer<'a> {
 }
 
 pub fn module(processor: &Processor, module: &Module) -> Result<Output> {
-    let ops: usize = module.definitions().map(|id| module.body(id).root_ops().count()).sum();
-    let out = String::with_capacity(1024 + 40 * ops);
+    let ops: usize = module.definitions().map(|id| module.body(id).op_count()).sum();
+    let out = Text(Vec::with_capacity(1024 + 16 * ops));
     let mut printer =
         Printer { module, cx: &module.cx, layout: DataLayout::of(module), out, files: FxHashMap::default(), texts: 0 };
     let _ = write!(
@@ -57,7 +59,7 @@ pub fn module(processor: &Processor, module: &Module) -> Result<Output> {
     printer.variables()?;
     let mut kernels = Vec::new();
     for id in module.definitions() {
-        printer.out.push('\n');
+        printer.out.push_str("\n");
         printer.head(id, "\n");
         printer.directives(&module.symbols[id], processor)?;
         printer.function(id)?;
@@ -79,7 +81,7 @@ pub fn module(processor: &Processor, module: &Module) -> Result<Output> {
         };
         let _ = writeln!(printer.out, ".file {number} \"{}\"", path.chars().map(plain).collect::<String>());
     }
-    Ok(Output { bytes: printer.out.into_bytes(), kernels })
+    Ok(Output { bytes: printer.out.0, kernels })
 }
 
 fn linkage_prefix(linkage: Linkage, is_declaration: bool) -> &'static str {
@@ -99,7 +101,7 @@ impl<'a> Printer<'a> {
     /// The symbols that a function names.
     fn references(&self, id: SymbolId) -> impl Iterator<Item = SymbolId> + 'a {
         let (module, body) = (self.module, self.module.body(id));
-        let constants = if body.is_declaration() { &[] } else { body.ops(body.entry()) };
+        let constants = if body.may_hold(&[ptx::Symbol]) { body.ops(body.entry()) } else { &[] };
         constants.iter().filter_map(move |&op| {
             module.symbols.lookup(module.symbols[id].scope, body.view::<ptx::Symbol>(op)?.name.symbol)
         })
@@ -129,7 +131,7 @@ impl<'a> Printer<'a> {
         ]);
         let result = result_param(&self.layout, &signature.results, outputs);
         for slot in slots(&self.layout, result.as_slice(), outputs, false) {
-            self.out.push('(');
+            self.out.push_str("(");
             slot.declare("func_retval0", &mut self.out);
             self.out.push_str(") ");
         }

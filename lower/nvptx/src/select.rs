@@ -13,15 +13,13 @@ mod intrinsics;
 mod memory;
 mod packing;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use stepwell_dialect_nvptx::{self as ptx, Kind, Mode, Suffixes, Template};
 use stepwell_dialects::{DataLayout, arith, cf, func, intrinsic, ptr, sign_extend, sw, ub, vector};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{
-    Block, Body, Build, Cfg, Diagnostic, Dominators, Ident, Loc, Op, Opcode, Props, Result, Type, Value, bail,
-};
-use stepwell_passes::analysis::Loops;
+use stepwell_ir::{Block, Body, Build, Cfg, Diagnostic, Ident, Loc, Op, Opcode, Props, Result, Type, Value, bail};
+
 use stepwell_passes::{Function, dead_code};
 
 use crate::Processor;
@@ -62,8 +60,7 @@ struct Selector<'a> {
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let (cx, symbol, count) = (function.cx, &*function.symbol, function.body.value_count());
-    let cfg = Cfg::new(function.body, Body::ROOT);
-    let order = Loops::new(&cfg, &Dominators::new(&cfg)).order().to_vec();
+    let order = function.body.graph().loops().order().to_vec();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
     let denormals = symbol.attrs.str(cx, "denormal-fp-math-f32").or(symbol.attrs.str(cx, "denormal-fp-math"));
     let mut selector = Selector {
@@ -79,12 +76,12 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         usage: vec![Usage::default(); count],
         homes: vec![None; count],
         constants: Vec::new(),
-        immediates: FxHashMap::default(),
+        immediates: FxHashMap::with_capacity_and_hasher(48, FxBuildHasher),
         copies: FxHashMap::default(),
         carry: None,
         templates: FxHashMap::default(),
     };
-    selector.body.reserve(count);
+
     order.iter().for_each(|&block| selector.survey(block));
     order[1..].iter().for_each(|&block| selector.retype_arguments(block));
 
@@ -208,7 +205,7 @@ impl Selector<'_> {
     /// The op behind a portable value, if it has this opcode.
     #[inline]
     fn def_as(&self, value: Value, opcode: Opcode) -> Option<Op> {
-        self.body.def_op(value).filter(|&op| self.body.opcode(op) == opcode)
+        self.body.def_as(value, opcode)
     }
 
     /// Whether only one op uses the value, in the block that computes it.
@@ -239,25 +236,25 @@ impl Selector<'_> {
     }
 
     /// What stands for a portable value: a register, an immediate or a name.
-    #[inline]
+    #[inline(always)]
     fn raw(&mut self, value: Value) -> Value {
-        self.selected[value.index()].unwrap_or_else(|| {
-            let (ty, bits) =
-                (self.ty(value), self.def_as(value, arith::Constant).map_or(0, |op| self.body.raw_props(op)));
-            let immediate = match ty.int_bits() {
-                Some(width @ ..=64) => self.immediate(self.class(ty), sign_extend(bits, width)),
-                _ if matches!(ty, Type::F32 | Type::F64) => self.immediate(ty, bits as i64),
-                _ => self.immediate(self.class(ty), bits as i64),
-            };
-            self.define(value, immediate);
-            immediate
-        })
+        self.selected[value.index()].unwrap_or_else(|| self.select_constant(value))
     }
 
+    fn select_constant(&mut self, value: Value) -> Value {
+        let (ty, bits) = (self.ty(value), self.def_as(value, arith::Constant).map_or(0, |op| self.body.raw_props(op)));
+        let immediate = match ty.int_bits() {
+            Some(width @ ..=64) => self.immediate(self.class(ty), sign_extend(bits, width)),
+            _ if matches!(ty, Type::F32 | Type::F64) => self.immediate(ty, bits as i64),
+            _ => self.immediate(self.class(ty), bits as i64),
+        };
+        self.define(value, immediate);
+        immediate
+    }
+
+    #[inline]
     fn is_name(&self, selected: Value) -> bool {
-        self.body
-            .def_op(selected)
-            .is_some_and(|op| matches!(self.body.opcode(op), ptx::Symbol | ptx::Parameter | ptx::Local))
+        [ptx::Symbol, ptx::Parameter, ptx::Local].into_iter().any(|opcode| self.def_as(selected, opcode).is_some())
     }
 
     /// A selected value in a register.
@@ -289,10 +286,10 @@ impl Selector<'_> {
     /// A portable value as an instruction of its own type can take it: in a register, or as an immediate.
     #[inline]
     fn operand(&mut self, value: Value) -> Value {
-        let (raw, ty) = (self.raw(value), self.ty(value));
-        let has_immediates = ty != Type::I1 && ty.element().scalar_bits() != Some(16) || ty == Type::I16;
-        match self.def_as(raw, ptx::Immediate) {
-            Some(_) if has_immediates && self.ty(raw).is_float() == ty.is_float() => raw,
+        let raw = self.raw(value);
+        let has_immediates = |ty: Type| ty != Type::I1 && ty.element().scalar_bits() != Some(16) || ty == Type::I16;
+        match self.def_as(raw, ptx::Immediate).map(|_| self.ty(value)) {
+            Some(ty) if has_immediates(ty) && self.ty(raw).is_float() == ty.is_float() => raw,
             _ => self.in_register(raw),
         }
     }
@@ -304,8 +301,14 @@ impl Selector<'_> {
 
     /// An instruction on portable operands, whose result has the class of the portable type `ty`.
     #[inline]
-    fn compute<const N: usize>(&mut self, opcode: Opcode, suffixes: Suffixes, ty: Type, operands: [Value; N]) -> Value {
-        let operands = operands.map(|operand| self.operand(operand));
+    fn compute<const N: usize>(
+        &mut self,
+        opcode: Opcode,
+        suffixes: Suffixes,
+        ty: Type,
+        mut operands: [Value; N],
+    ) -> Value {
+        operands.iter_mut().for_each(|operand| *operand = self.operand(*operand));
         self.instruction(opcode, suffixes, self.class(ty), &operands)
     }
 

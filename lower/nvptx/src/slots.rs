@@ -60,7 +60,7 @@ impl Slot<'_> {
     }
 
     /// Writes the declaration.
-    pub fn declare(&self, name: impl std::fmt::Display, out: &mut String) {
+    pub fn declare(&self, name: impl std::fmt::Display, out: &mut impl Write) {
         let _ = match self.is_scalar {
             true => write!(out, ".param .{}{} {name}", if self.size == 1 { 'u' } else { 'b' }, 8 * self.size),
             false => write!(out, ".param .align {} .b8 {name}[{}]", self.align.bytes(), self.size),

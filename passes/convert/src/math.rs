@@ -41,7 +41,7 @@ pub fn is_elementary(opcode: Opcode) -> bool {
 
 fn run(function: &mut Function<'_>) -> Result<()> {
     let body = &mut *function.body;
-    if !body.root_ops().any(|op| is_elementary(body.opcode(op))) {
+    if !body.may_hold_dialect(math::SLOT) || !body.root_ops().any(|op| is_elementary(body.opcode(op))) {
         return Ok(());
     }
     if let Some(op) = body.root_ops().find(|&op| body.regions(op).len() > 0) {

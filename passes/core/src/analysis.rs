@@ -2,7 +2,7 @@
 
 mod fact;
 mod facts;
-mod loops;
+
 mod nesting;
 mod pointers;
 mod propagate;
@@ -12,10 +12,10 @@ mod writes;
 
 pub use fact::Fact;
 pub use facts::{Facts, tracked_bits};
-pub use loops::{Loop, Loops};
 pub use nesting::Nesting;
 pub use pointers::{Origin, Place, Pointers};
 pub use propagate::propagate;
+pub use stepwell_ir::{Loop, Loops};
 pub use uniformity::Uniformity;
 pub use variation::Variation;
 pub use writes::Writes;

@@ -15,7 +15,7 @@ pub fn simplify(body: &mut Body) {
 }
 
 fn simplify_region(body: &mut Body, region: Region) {
-    let mut order = Cfg::reverse_postorder(body, region);
+    let mut order = body.graph_of(region).order().to_vec();
     if skip_forwarding_blocks(body, &order) {
         order = Cfg::reverse_postorder(body, region);
     }

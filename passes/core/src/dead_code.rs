@@ -1,6 +1,5 @@
 //! Removes the ops and block arguments that nothing with an effect depends on, cycles of them too.
 
-use smallvec::SmallVec;
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Block, Body, Op, Region, Traits, Value, ValueDef};
 
@@ -12,63 +11,83 @@ pub static DCE: Pass = Pass::function("dce", "Remove unused ops and block argume
     Ok(())
 });
 
+/// What the walk backwards knows of a value.
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unused,
+    /// It was unused when the walk passed its definition.
+    Passed,
+    Live,
+}
+
+/// A successor of a terminator, in a list of those that go to one block.
+#[derive(Clone, Copy)]
+struct Incoming {
+    op: Op,
+    index: u32,
+    earlier: Option<u32>,
+}
+
 struct Marker<'a> {
     body: &'a Body,
-    is_live: Vec<bool>,
-    /// By value: whether the walk has passed its definition.
-    is_passed: Vec<bool>,
-    is_op_live: Vec<bool>,
-    /// Live values whose definitions the walk backwards had passed before they became live.
+    states: Vec<State>,
+    is_dead: Vec<bool>,
+    /// Values that became live after the walk had passed them.
     late: Vec<Value>,
-    /// By block: the edges to it.
-    edges: Vec<SmallVec<[(Op, u32); 2]>>,
+    edges: Vec<Incoming>,
+    /// By block: the last of its `edges`.
+    last_edges: Vec<Option<u32>>,
     /// By value: the index of a block's argument.
     arg_index: Vec<u32>,
-    blocks: Vec<Block>,
+    /// The blocks with an op that was unused when the walk passed it, and those with such an argument.
+    with_unused_ops: Vec<Block>,
+    with_unused_args: Vec<Block>,
 }
 
 /// Removes dead code from a function.
 pub fn remove(body: &mut Body) {
     let mut marker = Marker {
         body,
-        is_live: vec![false; body.value_count()],
-        is_passed: vec![false; body.value_count()],
-        is_op_live: vec![false; body.op_count()],
+        states: vec![State::Unused; body.value_count()],
+        is_dead: vec![false; body.op_count()],
         late: Vec::new(),
-        edges: vec![SmallVec::new(); body.block_count()],
+        edges: Vec::with_capacity(2 * body.blocks(Body::ROOT).len()),
+        last_edges: vec![None; body.block_count()],
         arg_index: Vec::new(),
-        blocks: Vec::new(),
+        with_unused_ops: Vec::with_capacity(body.blocks(Body::ROOT).len()),
+        with_unused_args: Vec::new(),
     };
     marker.region(Body::ROOT);
     marker.finish();
-    let Marker { is_live, is_op_live, edges, blocks, .. } = marker;
-
-    let has_dead_args = |body: &Body, block: Block| body.block_args(block).iter().any(|arg| !is_live[arg.index()]);
-    let trimmed: Vec<Block> = blocks
-        .iter()
-        .copied()
-        .filter(|&block| !edges[block.index()].is_empty() && has_dead_args(body, block))
-        .collect();
+    let mut trimmed = std::mem::take(&mut marker.with_unused_args);
+    trimmed.retain(|&block| {
+        marker.last_edges[block.index()].is_some() && !body.block_args(block).iter().all(|&arg| marker.is_live(arg))
+    });
     let mut terminators: Vec<Op> =
-        trimmed.iter().flat_map(|block| edges[block.index()].iter().map(|edge| edge.0)).collect();
+        trimmed.iter().flat_map(|&block| marker.edges_to(block)).map(|edge| edge.op).collect();
     terminators.sort_unstable_by_key(|op| op.index());
     terminators.dedup();
+
+    let Marker { states, is_dead, with_unused_ops, .. } = marker;
+    let is_live = |value: &Value| states[value.index()] == State::Live;
     for op in terminators {
         body.edit_successors(op, |body, _, block, args| {
             let mut params = body.block_args(*block).iter();
-            args.retain(|_| params.next().is_some_and(|param| is_live[param.index()]));
+            args.retain(|_| params.next().is_some_and(is_live));
         });
     }
-    trimmed.into_iter().for_each(|block| body.block_args_mut(block).retain(|arg| is_live[arg.index()]));
-    blocks.into_iter().for_each(|block| body.ops_mut(block).retain(|op| is_op_live[op.index()]));
+    trimmed.into_iter().for_each(|block| body.block_args_mut(block).retain(is_live));
+    with_unused_ops.into_iter().for_each(|block| body.ops_mut(block).retain(|op| !is_dead[op.index()]));
 }
 
 /// Whether an op can go if its results are unused.
+#[inline]
 pub fn is_removable(body: &Body, op: Op) -> bool {
     let traits = body.traits(op);
-    if !traits.contains(Traits::RECURSIVE_EFFECTS) {
-        return traits.is_removable();
-    }
+    if traits.contains(Traits::RECURSIVE_EFFECTS) { holds_only_removable(body, op) } else { traits.is_removable() }
+}
+
+fn holds_only_removable(body: &Body, op: Op) -> bool {
     let mut nested = body.regions(op).flat_map(|region| body.blocks(region)).flat_map(|&block| body.ops(block));
     nested.all(|&op| {
         body.traits(op) & (Traits::TERMINATOR | Traits::RETURN) == Traits::TERMINATOR || is_removable(body, op)
@@ -76,28 +95,59 @@ pub fn is_removable(body: &Body, op: Op) -> bool {
 }
 
 impl Marker<'_> {
+    #[inline]
+    fn is_live(&self, value: Value) -> bool {
+        self.states[value.index()] == State::Live
+    }
+
+    fn edges_to(&self, block: Block) -> impl Iterator<Item = Incoming> {
+        let edge = |index: Option<u32>| Some(self.edges[index? as usize]);
+        std::iter::successors(edge(self.last_edges[block.index()]), move |later| edge(later.earlier))
+    }
+
     /// Most values are defined before they are used, so one walk backwards finds nearly all that is live.
     fn region(&mut self, region: Region) {
         let body = self.body;
         for &block in body.blocks(region).iter().rev() {
-            self.blocks.push(block);
+            let mut has_unused = false;
             for &op in body.ops(block).iter().rev() {
-                if body.results(op).any(|result| self.is_live[result.index()]) || !is_removable(body, op) {
+                if body.results(op).any(|result| self.is_live(result)) || !is_removable(body, op) {
                     self.keep(op);
                 } else {
-                    body.results(op).for_each(|result| self.is_passed[result.index()] = true);
+                    body.results(op).for_each(|result| self.states[result.index()] = State::Passed);
+                    (self.is_dead[op.index()], has_unused) = (true, true);
                 }
             }
-            for &arg in body.block_args(block) {
-                self.is_passed[arg.index()] = true;
-                self.late.extend(self.is_live[arg.index()].then_some(arg));
+            self.with_unused_ops.extend(has_unused.then_some(block));
+            if !body.block_args(block).is_empty() {
+                self.arguments(block);
             }
+        }
+    }
+
+    fn arguments(&mut self, block: Block) {
+        let mut has_unused = false;
+        for (position, &arg) in self.body.block_args(block).iter().enumerate() {
+            if self.is_live(arg) {
+                self.mark_incoming(block, position);
+            } else {
+                (self.states[arg.index()], has_unused) = (State::Passed, true);
+            }
+        }
+        self.with_unused_args.extend(has_unused.then_some(block));
+    }
+
+    /// Marks what the edges that the walk has met pass to one argument.
+    fn mark_incoming(&mut self, block: Block, position: usize) {
+        let mut next = self.last_edges[block.index()];
+        while let Some(edge) = next.map(|index| self.edges[index as usize]) {
+            self.body.successor_args(edge.op, edge.index as usize).get(position).inspect(|&&arg| self.mark(arg));
+            next = edge.earlier;
         }
     }
 
     #[inline(always)]
     fn keep(&mut self, op: Op) {
-        self.is_op_live[op.index()] = true;
         if self.body.is_plain(op) {
             self.body.operands(op).iter().for_each(|&value| self.mark(value))
         } else {
@@ -108,14 +158,20 @@ impl Marker<'_> {
     fn keep_linked(&mut self, op: Op) {
         let body = self.body;
         body.own_operands(op).iter().for_each(|&value| self.mark(value));
-        for (index, successor) in body.successors(op).iter().enumerate() {
-            self.edges[successor.block.index()].push((op, index as u32));
+        for (index, successor) in (0..).zip(body.successors(op)) {
+            let params = body.block_args(successor.block);
+            if params.is_empty() {
+                continue;
+            }
+            let earlier = self.last_edges[successor.block.index()].replace(self.edges.len() as u32);
+            self.edges.push(Incoming { op, index, earlier });
+            let args = body.successor_args(op, index as usize);
             // An op that no dialect defines passes its successors' arguments in a way that we cannot see.
-            let (params, args) = (body.block_args(successor.block), body.successor_args(op, index));
-            let is_opaque = params.len() != args.len();
-            params.iter().filter(|_| is_opaque).for_each(|&param| self.is_live[param.index()] = true);
-            for (param, &arg) in params.iter().zip(args) {
-                if self.is_live[param.index()] {
+            if params.len() != args.len() {
+                params.iter().for_each(|&param| self.mark(param));
+            }
+            for (&param, &arg) in params.iter().zip(args) {
+                if self.is_live(param) {
                     self.mark(arg);
                 }
             }
@@ -123,24 +179,20 @@ impl Marker<'_> {
         body.regions(op).for_each(|region| self.region(region));
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark(&mut self, value: Value) {
-        if !std::mem::replace(&mut self.is_live[value.index()], true) && self.is_passed[value.index()] {
+        if std::mem::replace(&mut self.states[value.index()], State::Live) == State::Passed {
             self.late.push(value);
         }
     }
 
     fn finish(&mut self) {
-        let body = self.body;
         while let Some(value) = self.late.pop() {
-            match body.def(value) {
-                ValueDef::Result(op) if !self.is_op_live[op.index()] => self.keep(op),
-                ValueDef::Argument(block) if !self.edges[block.index()].is_empty() => {
+            match self.body.def(value) {
+                ValueDef::Result(op) if std::mem::take(&mut self.is_dead[op.index()]) => self.keep(op),
+                ValueDef::Argument(block) => {
                     let position = self.position_of(value, block);
-                    for edge in 0..self.edges[block.index()].len() {
-                        let (op, index) = self.edges[block.index()][edge];
-                        body.successor_args(op, index as usize).get(position).inspect(|&&arg| self.mark(arg));
-                    }
+                    self.mark_incoming(block, position);
                 }
                 _ => {}
             }
@@ -148,7 +200,7 @@ impl Marker<'_> {
     }
 
     fn position_of(&mut self, arg: Value, block: Block) -> usize {
-        self.arg_index.resize(self.is_live.len(), 0);
+        self.arg_index.resize(self.states.len(), 0);
         let args = self.body.block_args(block);
         if args[self.arg_index[arg.index()] as usize] != arg {
             (0..).zip(args).for_each(|(index, arg)| self.arg_index[arg.index()] = index);

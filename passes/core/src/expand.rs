@@ -8,7 +8,7 @@ mod switches;
 mod transfers;
 
 use stepwell_dialects::{Emit, arith, cf, sw};
-use stepwell_ir::{Block, Body, Build, Builder, Op, Result, Rewrite, Type, Value, rewrite};
+use stepwell_ir::{Block, Body, Build, Builder, Op, Opcode, Result, Rewrite, Type, Value, rewrite};
 
 use crate::{Function, Pass};
 
@@ -18,7 +18,8 @@ pub static EXPAND_TRANSFERS: Pass =
         let (target, layout) = (function.env.require_target()?, function.layout);
         expand_where(
             function,
-            |body, op| matches!(body.opcode(op), sw::MemCopy | sw::MemMove | sw::MemSet),
+            &[sw::MemCopy, sw::MemMove, sw::MemSet],
+            |_, _| true,
             |b, op| transfers::expand(b, op, target, layout),
         )
     });
@@ -30,14 +31,28 @@ pub static EXPAND_CONTROL: Pass = Pass::function(
     |function| {
         let (target, layout) = (function.env.require_target()?, function.layout);
         let is_candidate = |body: &Body, op| match body.opcode(op) {
-            cf::Switch | sw::AtomicRmw | sw::CompareExchange | arith::RemF => true,
             arith::CmpI => divisibility::operands(body, op).is_some(),
             arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI => {
                 body.ty(body.result(op)).element().int_bits() > Some(64)
             }
-            _ => false,
+            _ => true,
         };
-        expand_where(function, is_candidate, |b, op| match b.body.opcode(op) {
+        let opcodes = [
+            cf::Switch,
+            sw::AtomicRmw,
+            sw::CompareExchange,
+            arith::RemF,
+            arith::DivSI,
+            arith::DivUI,
+            arith::RemSI,
+            arith::RemUI,
+            arith::CmpI,
+        ];
+        // A comparison is expanded only with a remainder.
+        if !function.body.may_hold(&opcodes[..opcodes.len() - 1]) {
+            return Ok(());
+        }
+        expand_where(function, &opcodes, is_candidate, |b, op| match b.body.opcode(op) {
             cf::Switch => Ok(switches::expand(b, op)),
             arith::CmpI => Ok(divisibility::expand(b, op)),
             sw::AtomicRmw | sw::CompareExchange => atomics::expand(b, op, target, layout),
@@ -46,12 +61,16 @@ pub static EXPAND_CONTROL: Pass = Pass::function(
     },
 );
 
+#[inline(always)]
 fn expand_where(
     function: &mut Function<'_>,
+    opcodes: &[Opcode],
     is_candidate: impl Fn(&Body, Op) -> bool,
     expand: impl Fn(&mut Builder<'_>, Op) -> Result<Rewrite>,
 ) -> Result<()> {
-    if !function.body.root_ops().any(|op| is_candidate(function.body, op)) {
+    let is_candidate =
+        |body: &Body, op| opcodes.iter().any(|&opcode| opcode == body.opcode(op)) && is_candidate(body, op);
+    if !function.body.may_hold(opcodes) || !function.body.root_ops().any(|op| is_candidate(function.body, op)) {
         return Ok(());
     }
     rewrite(function.body, |b, op| if is_candidate(b.body, op) { expand(b, op) } else { Ok(Rewrite::Keep) })

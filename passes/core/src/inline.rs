@@ -42,11 +42,11 @@ fn references(module: &Module) -> Vec<Vec<SymbolId>> {
         let body = module.body(id);
         let relocations =
             if symbol.opcode == sw::GlobalVariable { Global::of(&module.cx, symbol).relocations } else { Vec::new() };
-        let names = body
-            .all_ops()
-            .filter_map(|op| named(body, op))
-            .chain(relocations.iter().map(|relocation| relocation.symbol));
-        references[id.index()] = names.filter_map(|name| module.symbols.lookup(symbol.scope, name)).collect();
+        let mut note = |name| references[id.index()].extend(module.symbols.lookup(symbol.scope, name));
+        if body.may_hold(&[func::Call, sw::AddressOf]) {
+            body.all_ops().filter_map(|op| named(body, op)).for_each(&mut note);
+        }
+        relocations.iter().for_each(|relocation| note(relocation.symbol));
     }
     references
 }

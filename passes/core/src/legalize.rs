@@ -96,16 +96,19 @@ impl<'s, 'a> Legalizer<'s, 'a> {
         self.s.poison(ty)
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, op: Op) -> Rewrite {
+        if self.is_plainly_legal(op) { Rewrite::Keep } else { self.look_closer(op) }
+    }
+
+    fn look_closer(&mut self, op: Op) -> Rewrite {
         let (body, opcode) = (&*self.s.body, self.s.body.opcode(op));
         match opcode {
-            arith::Constant => Rewrite::Keep,
             ptr::Store => self.store_op(op),
             func::Call | sw::CallIndirect => self.call(op),
             builtin::UnrealizedCast => self.boundary_cast(op),
             sw::AddCarry | sw::SubBorrow => self.carry_op(op),
-            _ if self.is_plainly_legal(op) => Rewrite::Keep,
+
             _ if body.results(op).len() == 1 && !body.operands(op).is_empty() => {
                 let (operands, ty, props) =
                     (Values::from_slice(body.operands(op)), body.ty(body.result(op)), body.raw_props(op));
@@ -116,16 +119,26 @@ impl<'s, 'a> Legalizer<'s, 'a> {
     }
 
     /// The common case, which needs no closer look: arithmetic that the target has, on types that it has.
-    #[inline]
+    #[inline(always)]
     fn is_plainly_legal(&self, op: Op) -> bool {
         let (body, opcode) = (&*self.s.body, self.s.body.opcode(op));
-        let [first, .., last] = *body.operands(op) else { return false };
-        let divides = matches!(opcode, arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI);
-        opcode.slot() == arith::SLOT
-            && !divides
-            && is_plain(body.ty(first))
-            && is_plain(body.ty(last))
-            && self.target.is_legal(opcode, body.ty(last), body.ty(body.result(op)))
+        let (Some(&first), Some(&last), Some(result)) =
+            (body.operands(op).first(), body.operands(op).last(), body.results(op).next())
+        else {
+            return opcode == arith::Constant;
+        };
+        let (first, last, ty) = (body.ty(first), body.ty(last), body.ty(result));
+        match opcode {
+            ptr::PtrAdd => ty.space().is_some_and(|space| last == self.s.layout.index_type(space)),
+            arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI => false,
+            _ => {
+                opcode.slot() == arith::SLOT
+                    && is_plain(first)
+                    && is_plain(last)
+                    && is_plain(ty)
+                    && self.target.is_legal(opcode, last, ty)
+            }
+        }
     }
 
     /// Leaves an op as it is, with real values for its operands.

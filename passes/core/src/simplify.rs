@@ -70,7 +70,7 @@ fn looks_raw(body: &Body) -> bool {
     let is_constant = |op| body.opcode(op) == arith::Constant;
     let is_foldable = |&op: &Op| {
         body.opcode(op).slot() == arith::SLOT
-            && body.operands(op).iter().all(|&value| body.def_op(value).is_some_and(is_constant))
+            && body.operands(op).iter().all(|&value| body.def_as(value, arith::Constant).is_some())
     };
     let has_lone_jump =
         |&block: &Block| matches!(body.block_successors(block), [next] if entries[next.block.index()] == 1);
@@ -225,7 +225,7 @@ impl Simplifier<'_> {
     /// The op that defines `value`, if it has this opcode.
     #[inline(always)]
     pub fn def_as(&self, value: Value, opcode: Opcode) -> Option<Op> {
-        self.body.def_op(value).filter(|&op| self.body.opcode(op) == opcode)
+        self.body.def_as(value, opcode)
     }
 
     /// The value of a scalar integer constant, sign-extended.
@@ -391,7 +391,7 @@ impl Simplifier<'_> {
             sets &= sets - 1;
         }
         if outcome == Rewrite::Keep && self.target.is_some() && self.body.ty(first) == Type::I64 {
-            outcome = narrowing::simplify(self, op, self.facts.derive(self.body, op));
+            outcome = narrowing::simplify(self, op);
         }
         if outcome == Rewrite::Keep { integer_rules::by_hand(self, op) } else { outcome }
     }

@@ -183,8 +183,11 @@ pub fn find(name: &str) -> Option<(&'static Row, Captures<'_>)> {
 }
 
 fn matches<'a>(pattern: &'static str, name: &'a str, captures: &mut Captures<'a>) -> bool {
-    let (literal, pattern) = pattern.split_at(pattern.find(['(', '#']).unwrap_or(pattern.len()));
-    let Some(name) = name.strip_prefix(literal) else { return false };
+    let same = pattern.bytes().zip(name.bytes()).take_while(|&(a, b)| a == b && !matches!(a, b'(' | b'#')).count();
+    if !matches!(pattern.as_bytes().get(same), None | Some(b'(' | b'#')) {
+        return false;
+    }
+    let (pattern, name) = (&pattern[same..], &name[same..]);
     let mut attempt = |capture: &'a str, pattern, name| {
         captures.push(capture);
         matches(pattern, name, captures) || captures.pop().is_none()
@@ -193,12 +196,12 @@ fn matches<'a>(pattern: &'static str, name: &'a str, captures: &mut Captures<'a>
         let (digits, name) = name.split_at(name.bytes().take_while(u8::is_ascii_digit).count());
         return !digits.is_empty() && attempt(digits, pattern, name);
     }
-    let Some((choices, pattern)) = pattern.strip_prefix('(').and_then(|rest| rest.split_once(')')) else {
+    let Some((choices, pattern)) = pattern.strip_prefix('(').and_then(|rest| rest.split_once([')'])) else {
         return name.is_empty()
             || name.strip_prefix('.').is_some_and(|types| types.split('.').all(crate::intrinsic::is_type_suffix));
     };
-    choices.split('|').any(|choice| {
-        let (written, meant) = choice.split_once('>').unwrap_or((choice, choice));
+    choices.split(['|']).any(|choice| {
+        let (written, meant) = choice.split_once(['>']).unwrap_or((choice, choice));
         name.strip_prefix(written).is_some_and(|name| attempt(meant, pattern, name))
     })
 }

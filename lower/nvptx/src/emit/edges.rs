@@ -1,6 +1,7 @@
 //! Jumps, and the copies into block arguments, which all count as made at once.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use stepwell_dialect_nvptx as ptx;
 use stepwell_ir::{Block, Op, Value};
 
@@ -8,7 +9,7 @@ use super::function::Lines;
 use super::registers::{CLASSES, class_of};
 
 /// Targets and sources, by the values that name their registers.
-type Copies = Vec<(Value, Value)>;
+type Copies = SmallVec<[(Value, Value); 4]>;
 
 impl Lines<'_, '_> {
     /// The copies that are not from a register to itself.
@@ -22,6 +23,9 @@ impl Lines<'_, '_> {
 
     /// A source that an earlier copy would overwrite is put aside first.
     pub(super) fn copy_all(&mut self, copies: &Copies) {
+        if copies.is_empty() {
+            return;
+        }
         let written: FxHashMap<Value, usize> = copies.iter().enumerate().map(|(index, copy)| (copy.0, index)).collect();
         let mut aside = Vec::new();
         for (index, &(target, source)) in copies.iter().enumerate() {

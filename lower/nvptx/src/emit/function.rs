@@ -2,12 +2,14 @@
 
 use std::fmt::Write;
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use stepwell_dialect_nvptx::{self as ptx, Jump, Kind, Memory, Mode, Reach, Semantics, StateSpace, Suffixes};
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
-use stepwell_ir::{Block, Body, Op, Position, Result, SymbolId, Type, Value, bail};
+use stepwell_ir::{Block, Body, Op, Opcode, Position, Props, Result, SymbolId, Type, Value, bail};
 
 use super::Printer;
 use super::registers::{CLASSES, Registers, class_of, tied};
+use super::text::Span;
 
 pub(super) struct Lines<'a, 'p> {
     printer: &'p mut Printer<'a>,
@@ -17,13 +19,16 @@ pub(super) struct Lines<'a, 'p> {
     labels: SecondaryMap<Block, u32>,
     locals: Vec<Op>,
     position: Option<Position>,
+    /// Where each value was first written, and each instruction's name with its suffixes.
+    spellings: Vec<Span>,
+    mnemonics: FxHashMap<(Opcode, u64), Span>,
 }
 
 impl Printer<'_> {
     pub(super) fn function(&mut self, id: SymbolId) -> Result<()> {
         let (body, name) = (self.module.body(id), self.name(self.module.symbols[id].name));
         self.out.push_str("{\n");
-        let (start, blocks) = (self.out.len(), body.blocks(Body::ROOT));
+        let (start, blocks) = (self.out.0.len(), body.blocks(Body::ROOT));
         let locals: Vec<Op> =
             body.ops(body.entry()).iter().copied().filter(|&op| body.opcode(op) == ptx::Local).collect();
         let mut declarations = String::new();
@@ -41,9 +46,11 @@ impl Printer<'_> {
             body,
             name,
             registers: Registers::of(body),
-            labels: SecondaryMap::new(),
+            labels: SecondaryMap::with_capacity(body.block_count()),
             locals,
             position: None,
+            spellings: vec![Span::default(); body.value_count()],
+            mnemonics: FxHashMap::with_capacity_and_hasher(48, FxBuildHasher),
         };
         (0..).zip(blocks).for_each(|(number, &block)| lines.labels[block] = number);
         let mut keeps_rolled = vec![false; blocks.len()];
@@ -67,7 +74,8 @@ impl Printer<'_> {
         for ((_, prefix, kind), count) in CLASSES.iter().zip(lines.registers.counts).filter(|class| class.1 > 0) {
             let _ = writeln!(declarations, "\t.reg .{kind} {prefix}<{}>;", count + 1);
         }
-        self.out.insert_str(start, &declarations);
+        self.out.push_str(&declarations);
+        self.out.0[start..].rotate_right(declarations.len());
         self.out.push_str("}\n");
         Ok(())
     }
@@ -87,7 +95,7 @@ impl Lines<'_, '_> {
     #[inline]
     fn suffix(&mut self, is_present: bool, name: &str) {
         if is_present {
-            self.printer.out.push('.');
+            self.push(".");
             self.push(name);
         }
     }
@@ -99,7 +107,14 @@ impl Lines<'_, '_> {
 
     #[inline]
     pub(super) fn value(&mut self, value: Value) {
-        let (body, ty) = (self.body, self.body.ty(value));
+        match self.spellings[value.index()] {
+            span if span.is_empty() => self.first_mention(value),
+            span => self.printer.out.repeat::<16>(span),
+        }
+    }
+
+    fn first_mention(&mut self, value: Value) {
+        let (body, ty, start) = (self.body, self.body.ty(value), self.printer.out.0.len());
         match body.def_op(value).map(|op| (body.opcode(op), op)) {
             Some((ptx::Immediate, op)) => match (ty, body.raw_props(op)) {
                 (Type::F32, bits) => drop(write!(self.printer.out, "0f{bits:08X}")),
@@ -107,18 +122,35 @@ impl Lines<'_, '_> {
                 (_, bits) => self.number(bits as i64),
             },
             Some((ptx::Symbol, op)) => self.push(&self.printer.name(body.props::<ptx::Name>(op).symbol)),
-            Some((ptx::Parameter, op)) => drop(write!(self.printer.out, "{}_param_{}", self.name, body.raw_props(op))),
+            Some((ptx::Parameter, op)) => {
+                self.printer.out.extend([&self.name, "_param_"]);
+                self.number(body.raw_props(op));
+            }
             Some((ptx::ReturnSlot, _)) => self.push("func_retval0"),
             Some((ptx::Local, op)) => drop(write!(
                 self.printer.out,
                 "$local{}",
                 self.locals.iter().position(|&local| local == op).unwrap_or(0)
             )),
+            _ if self.registers.owner(value) != value => self.value(self.registers.owner(value)),
             _ => {
-                let class = class_of(ty);
-                let number = self.registers.number(value, class);
-                self.push(CLASSES[class].1);
+                let number = self.registers.spare(class_of(ty));
+                self.push(CLASSES[class_of(ty)].1);
                 self.number(number);
+            }
+        }
+        self.spellings[value.index()] = self.printer.out.since(start);
+    }
+
+    /// Starts an instruction. `spell` writes the same text for all with one key.
+    #[inline]
+    fn mnemonic(&mut self, key: (Opcode, u64), spell: impl FnOnce(&mut Self)) {
+        match self.mnemonics.get(&key) {
+            Some(&span) if !span.is_empty() => self.printer.out.repeat::<32>(span),
+            _ => {
+                let start = self.printer.out.0.len();
+                spell(self);
+                self.mnemonics.insert(key, self.printer.out.since(start));
             }
         }
     }
@@ -126,26 +158,31 @@ impl Lines<'_, '_> {
     /// Values with commas between them. The carry flag has no name.
     #[inline]
     fn list(&mut self, values: impl Iterator<Item = Value>) {
-        let body = self.body;
-        for (index, value) in values.filter(|&value| body.ty(value) != Type::NONE).enumerate() {
-            if index > 0 {
+        let mut is_first = true;
+        for value in values {
+            if self.spellings[value.index()].is_empty() && self.body.ty(value) == Type::NONE {
+                continue;
+            }
+            if !std::mem::take(&mut is_first) {
                 self.push(", ");
             }
             self.value(value);
         }
     }
 
+    #[inline]
     fn group(&mut self, values: impl ExactSizeIterator<Item = Value>) {
-        let (open, close) = if values.len() > 1 { ("{", "}") } else { ("", "") };
-        self.push(open);
+        if values.len() <= 1 {
+            return values.for_each(|value| self.value(value));
+        }
+        self.push("{");
         self.list(values);
-        self.push(close);
+        self.push("}");
     }
 
     pub(super) fn move_start(&mut self, whole: Value) {
-        self.push("\tmov.");
-        self.push(CLASSES[class_of(self.body.ty(whole))].2);
-        self.push(" ");
+        let class = class_of(self.body.ty(whole));
+        self.mnemonic((ptx::Pack, class as u64), |this| this.printer.out.extend(["\tmov.", CLASSES[class].2, " "]));
     }
 
     fn op(&mut self, op: Op, block: Block, next: Option<Block>) -> Result<()> {
@@ -169,14 +206,15 @@ impl Lines<'_, '_> {
                 self.group(operands);
             }
             _ if opcode.slot() == ptx::SLOT => {
-                let Suffixes { mode, ftz, kind, source } = body.props(op);
-                self.push("\t");
-                self.push(&body.info(op).name["nvptx.".len()..]);
-                self.suffix(mode != Mode::None, mode.name());
-                self.suffix(ftz, "ftz");
-                self.suffix(kind != Kind::None, kind.name());
-                self.suffix(source != Kind::None, source.name());
-                self.push(if kind == Kind::None { "" } else { " " });
+                self.mnemonic((opcode, body.raw_props(op)), |this| {
+                    let Suffixes { mode, ftz, kind, source } = body.props(op);
+                    this.printer.out.extend(["\t", &body.info(op).name["nvptx.".len()..]]);
+                    this.suffix(mode != Mode::None, mode.name());
+                    this.suffix(ftz, "ftz");
+                    this.suffix(kind != Kind::None, kind.name());
+                    this.suffix(source != Kind::None, source.name());
+                    this.push(if kind == Kind::None { "" } else { " " });
+                });
                 self.list(results.chain(operands));
             }
             _ => bail!(body.loc(op), "`{}` has not been lowered to `nvptx`", body.info(op).name),
@@ -205,33 +243,45 @@ impl Lines<'_, '_> {
 
     fn access(&mut self, op: Op) {
         let (body, is_load) = (self.body, self.body.opcode(op) == ptx::Ld);
-        let (Memory { semantics, reach, space, kind, offset }, stored) = (body.props(op), &body.operands(op)[1..]);
-        self.push(if is_load { "\tld" } else { "\tst" });
-        self.suffix(semantics != Semantics::Weak, semantics.name());
-        self.suffix(reach != Reach::None, reach.name());
-        self.suffix(space != StateSpace::Generic, space.name());
+        let (memory @ Memory { semantics, reach, space, kind, offset }, stored) =
+            (body.props(op), &body.operands(op)[1..]);
         let count = stored.len() + body.results(op).len();
-        self.suffix(count > 1, if count == 2 { "v2" } else { "v4" });
-        self.suffix(true, kind.name());
-        self.push(" ");
-        self.group(body.results(op));
-        self.push(if is_load { ", [" } else { "[" });
+        // The count takes the place of the offset in the key.
+        self.mnemonic((body.opcode(op), Memory { offset: count as i32, ..memory }.pack()), |this| {
+            this.push(if is_load { "\tld" } else { "\tst" });
+            this.suffix(semantics != Semantics::Weak, semantics.name());
+            this.suffix(reach != Reach::None, reach.name());
+            this.suffix(space != StateSpace::Generic, space.name());
+            this.suffix(count > 1, if count == 2 { "v2" } else { "v4" });
+            this.suffix(true, kind.name());
+            this.push(" ");
+        });
+        if is_load {
+            self.group(body.results(op));
+            self.push(", ");
+        }
+        self.push("[");
         self.value(body.operand(op, 0));
         if offset != 0 {
             self.push("+");
             self.number(offset);
         }
-        self.push(if is_load { "]" } else { "], " });
-        self.group(stored.iter().copied());
+        self.push("]");
+        if !is_load {
+            self.push(", ");
+            self.group(stored.iter().copied());
+        }
     }
 
     fn text(&mut self, op: Op) -> Result<()> {
         let (body, cx) = (self.body, self.printer.cx);
-        self.copy_all(&self.needed(body.results(op), tied(body, op)));
+        if let tied @ [_, ..] = tied(body, op) {
+            self.copy_all(&self.needed(body.results(op), tied));
+        }
         self.printer.texts += 1;
         self.push("\t");
         let mut rest = body.props::<ptx::Template>(op).text.map_or("", |text| cx.str(text));
-        while let Some((before, after)) = rest.split_once('$') {
+        while let Some((before, after)) = rest.split_once(['$']) {
             self.push(before);
             let digits = after.bytes().take_while(u8::is_ascii_digit).count();
             match (after.as_bytes().first(), after[..digits].parse::<usize>()) {

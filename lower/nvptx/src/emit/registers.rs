@@ -1,8 +1,7 @@
 //! Names the registers. A block argument or a tied result shares one with the values that go to it, wherever no two of
 //! them are live at once, because ptxas leaves many copies in.
 
-use std::collections::BTreeMap;
-
+use smallvec::{SmallVec, smallvec};
 use stepwell_dialect_nvptx as ptx;
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Block, Body, Cfg, Op, Traits, Type, Value, ValueDef};
@@ -21,26 +20,35 @@ pub fn class_of(ty: Type) -> usize {
     CLASSES.iter().position(|class| class.0 == ty).unwrap_or(2)
 }
 
-/// A value that is live in more blocks than this keeps a register of its own, so that the cost stays linear.
+/// A value that is live in more blocks than this keeps a register of its own, and a register with more ranges than
+/// that is shared no further, so that the cost stays linear.
 const MAX_LIVE_BLOCKS: usize = 64;
+const MAX_RANGES: usize = 1024;
 
-/// Where a register is live: the ends of ranges by their starts. Each op has two places, to read at and to write at.
-type Ranges = BTreeMap<u32, u32>;
+/// Where a register is live: starts and ends, in order. Each op has two places, to read at and to write at.
+type Ranges = SmallVec<[(u32, u32); 3]>;
 
-/// The values that copies join, each with its uses and then its ranges.
-#[derive(Default)]
+/// A place that reads a value, in a list of those that do.
+#[derive(Clone, Copy)]
+struct Use {
+    block: Block,
+    place: u32,
+    earlier: Option<u32>,
+}
+
+/// A value that a copy reads or writes.
 struct Web {
-    uses: Vec<(Block, u32)>,
+    /// A value that it shares a register with, or itself.
+    owner: Value,
+    last_use: Option<u32>,
     defined: Option<(Block, u32)>,
     ranges: Option<Ranges>,
 }
 
+#[derive(Default)]
 pub struct Registers {
-    /// By value: one that it shares a register with, or itself; the index of its web; and its number from 1.
-    owners: Vec<Value>,
+    /// By value: one more than its index in `webs`, or zero.
     web_of: Vec<u32>,
-    numbers: Vec<u32>,
-    /// The first is a dummy, for all values that no copy joins.
     webs: Vec<Web>,
     /// By block: its first place, and the one after its last.
     spans: Vec<(u32, u32)>,
@@ -49,10 +57,7 @@ pub struct Registers {
 
 impl Registers {
     pub fn of(body: &Body) -> Self {
-        let count = body.value_count();
-        let (owners, numbers, webs) = ((0..count).map(Value::new).collect(), vec![0; count], vec![Web::default()]);
-        let mut registers = Self { owners, web_of: vec![0; count], numbers, webs, spans: Vec::new(), counts: [0; _] };
-        let copies = copies(body);
+        let (mut registers, copies) = (Self::default(), copies(body));
         if !copies.is_empty() {
             registers.find_ranges(body, &copies);
             copies.into_iter().for_each(|(target, source)| registers.try_to_share(target, source));
@@ -61,84 +66,90 @@ impl Registers {
     }
 
     fn find_ranges(&mut self, body: &Body, copies: &[(Value, Value)]) {
+        (self.web_of, self.webs) = (vec![0; body.value_count()], Vec::with_capacity(2 * copies.len()));
         for value in copies.iter().flat_map(|&(target, source)| [target, source]) {
-            if self.web_of[value.index()] == 0 {
+            if self.web(value).is_none() {
+                self.webs.push(Web { owner: value, last_use: None, defined: None, ranges: None });
                 self.web_of[value.index()] = self.webs.len() as u32;
-                self.webs.push(Web::default());
             }
         }
         self.spans = vec![(0, 0); body.block_count()];
-        let mut place = 0;
+        let (mut place, mut uses) = (0, Vec::with_capacity(4 * copies.len()));
         for &block in body.blocks(Body::ROOT) {
             let start = place;
-            body.block_args(block).iter().for_each(|&arg| self.web(arg).defined = Some((block, start)));
+            body.block_args(block).iter().for_each(|&arg| self.define(arg, block, start));
             for &op in body.ops(block) {
                 place += 2;
-                // Text may write a result before it has read every operand; the tied ones are copied before it.
-                let (is_text, untied) = (body.opcode(op) == ptx::Text, body.operands(op).len() - tied(body, op).len());
-                for (index, &operand) in
-                    body.operands(op).iter().enumerate().filter(|(_, operand)| self.web_of[operand.index()] != 0)
-                {
-                    self.webs[self.web_of[operand.index()] as usize]
-                        .uses
-                        .push((block, place + u32::from(index < untied)));
+                for (index, &operand) in body.operands(op).iter().enumerate() {
+                    let Some(web) = self.web_mut(operand) else { continue };
+                    // Text may write a result before it has read every operand; the tied ones are copied before it.
+                    let place = place + u32::from(index + tied(body, op).len() < body.operands(op).len());
+                    uses.push(Use { block, place, earlier: web.last_use.replace(uses.len() as u32) });
                 }
                 body.results(op)
-                    .for_each(|result| self.web(result).defined = Some((block, place + u32::from(!is_text))));
+                    .for_each(|result| self.define(result, block, place + u32::from(body.opcode(op) != ptx::Text)));
             }
             place += 2;
             self.spans[block.index()] = (start, place);
         }
-        let cfg = Cfg::new(body, Body::ROOT);
-        self.webs[1..].iter_mut().for_each(|web| web.ranges = live_ranges(web, &cfg, &self.spans));
+        let (cfg, mut pending) = (body.graph(), Vec::new());
+        for web in &mut self.webs {
+            let own = |index: Option<u32>| Some(uses[index? as usize]);
+            pending.clear();
+            std::iter::successors(own(web.last_use), |later| own(later.earlier))
+                .for_each(|each| pending.push((each.block, each.place)));
+            web.ranges = web.defined.and_then(|defined| live_ranges(defined, &mut pending, &cfg, &self.spans));
+        }
     }
 
     #[inline]
-    fn web(&mut self, value: Value) -> &mut Web {
-        &mut self.webs[self.web_of[value.index()] as usize]
+    fn define(&mut self, value: Value, block: Block, place: u32) {
+        if let Some(web) = self.web_mut(value) {
+            web.defined = Some((block, place));
+        }
+    }
+
+    #[inline]
+    fn web(&self, value: Value) -> Option<&Web> {
+        Some(&self.webs[self.web_of.get(value.index())?.checked_sub(1)? as usize])
+    }
+
+    #[inline]
+    fn web_mut(&mut self, value: Value) -> Option<&mut Web> {
+        Some(&mut self.webs[self.web_of.get(value.index())?.checked_sub(1)? as usize])
     }
 
     /// The value that names the register of `value`.
     #[inline]
     pub fn owner(&self, mut value: Value) -> Value {
-        while self.owners[value.index()] != value {
-            value = self.owners[value.index()];
+        while let Some(web) = self.web(value).filter(|web| web.owner != value) {
+            value = web.owner;
         }
         value
     }
 
-    fn ranges(&self, owner: Value) -> Option<&Ranges> {
-        self.webs[self.web_of[owner.index()] as usize].ranges.as_ref()
-    }
-
     fn try_to_share(&mut self, a: Value, b: Value) {
-        let mut owners = [self.owner(a), self.owner(b)];
-        owners.sort_by_key(|&owner| self.ranges(owner).map(Ranges::len));
-        let [Some(fewer), Some(more)] = owners.map(|owner| self.ranges(owner)) else { return };
-        if fewer.iter().all(|(&start, &end)| !overlaps(more, start, end)) {
-            let moved = self.web(owners[0]).ranges.take().unwrap_or_default();
-            self.web(owners[1]).ranges.get_or_insert_default().extend(moved);
-            self.owners[owners[0].index()] = owners[1];
+        let indices = [a, b].map(|value| self.web_of[self.owner(value).index()] as usize - 1);
+        let Ok(mut webs) = self.webs.get_disjoint_mut(indices) else { return };
+        webs.sort_by_key(|web| web.ranges.as_ref().map(Ranges::len));
+        let [joining, Web { owner, ranges: Some(more), .. }] = webs else { return };
+        let fits = |fewer: &mut Ranges| {
+            more.len() < MAX_RANGES && fewer.iter().all(|&(start, end)| !overlaps(more, start, end))
+        };
+        if let Some(fewer) = joining.ranges.take_if(fits) {
+            fewer.iter().for_each(|&range| more.insert(more.partition_point(|other| other.0 < range.0), range));
+            joining.owner = *owner;
         }
     }
 
     /// Whether the register of `value` may hold something that `block` or what follows it needs.
     pub fn is_live_into(&self, value: Value, block: Block) -> bool {
         let start = self.spans.get(block.index()).map_or(0, |span| span.0);
-        self.ranges(self.owner(value)).is_none_or(|ranges| overlaps(ranges, start, start + 1))
+        let ranges = self.web(self.owner(value)).and_then(|web| web.ranges.as_ref());
+        ranges.is_none_or(|ranges| overlaps(ranges, start, start + 1))
     }
 
-    /// The number of a value's register within its class. Numbers are given in the order of asking.
-    #[inline]
-    pub fn number(&mut self, value: Value, class: usize) -> u32 {
-        let owner = self.owner(value);
-        if self.numbers[owner.index()] == 0 {
-            self.numbers[owner.index()] = self.spare(class);
-        }
-        self.numbers[owner.index()]
-    }
-
-    /// The number of a register that no value has.
+    /// The number of a register that has not been named yet.
     #[inline]
     pub fn spare(&mut self, class: usize) -> u32 {
         self.counts[class] += 1;
@@ -146,22 +157,27 @@ impl Registers {
     }
 }
 
-fn overlaps(ranges: &Ranges, start: u32, end: u32) -> bool {
-    ranges.range(..end).next_back().is_some_and(|(_, &last)| last > start)
+fn overlaps(ranges: &[(u32, u32)], start: u32, end: u32) -> bool {
+    ranges[..ranges.partition_point(|range| range.0 < end)].last().is_some_and(|range| range.1 > start)
 }
 
 /// Walks from each use back to the definition.
-fn live_ranges(web: &mut Web, cfg: &Cfg, spans: &[(u32, u32)]) -> Option<Ranges> {
-    let ((home, defined), mut ranges) = (web.defined?, Ranges::new());
-    ranges.insert(defined, defined + 1);
-    while let Some((block, end)) = web.uses.pop() {
+fn live_ranges(
+    (home, defined): (Block, u32),
+    uses: &mut Vec<(Block, u32)>,
+    cfg: &Cfg,
+    spans: &[(u32, u32)],
+) -> Option<Ranges> {
+    let mut ranges: Ranges = smallvec![(defined, defined + 1)];
+    while let Some((block, end)) = uses.pop() {
         let start = if block == home { defined } else { spans[block.index()].0 };
-        let known = ranges.entry(start).or_insert(0);
-        if std::mem::replace(known, end.max(*known)) == 0 {
-            web.uses.extend(cfg.predecessors(block).iter().map(|edge| (edge.from, spans[edge.from.index()].1)));
-        }
-        if ranges.len() > MAX_LIVE_BLOCKS {
-            return None;
+        match ranges.binary_search_by_key(&start, |range| range.0) {
+            Ok(index) => ranges[index].1 = end.max(ranges[index].1),
+            Err(_) if ranges.len() == MAX_LIVE_BLOCKS => return None,
+            Err(index) => {
+                ranges.insert(index, (start, end));
+                uses.extend(cfg.predecessors(block).iter().map(|edge| (edge.from, spans[edge.from.index()].1)));
+            }
         }
     }
     Some(ranges)
@@ -176,9 +192,9 @@ fn copies(body: &Body) -> Vec<(Value, Value)> {
     let (mut hot, mut cold, mut is_passed) = (Vec::new(), Vec::new(), vec![false; body.block_count()]);
     for &block in body.blocks(Body::ROOT) {
         is_passed[block.index()] = true;
-        body.ops(block).iter().for_each(|&op| {
-            hot.extend(tied(body, op).iter().zip(body.results(op)).map(|(&source, target)| (target, source)))
-        });
+        for &op in body.ops(block).iter().filter(|&&op| body.opcode(op) == ptx::Text) {
+            hot.extend(body.results(op).zip(tied(body, op).iter().copied()));
+        }
         for (index, successor) in body.block_successors(block).iter().enumerate() {
             let pairs = body
                 .block_args(successor.block)
@@ -188,7 +204,9 @@ fn copies(body: &Body) -> Vec<(Value, Value)> {
             if is_passed[successor.block.index()] { hot.extend(pairs) } else { cold.extend(pairs) }
         }
     }
-    hot.into_iter().chain(cold.into_iter().rev()).filter(is_register).collect()
+    hot.extend(cold.into_iter().rev());
+    hot.retain(is_register);
+    hot
 }
 
 /// The operands that are the first values of an op's first results.

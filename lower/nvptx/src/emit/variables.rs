@@ -73,7 +73,7 @@ impl Printer<'_> {
         if !(global.is_declaration && (global.size == 0 || global.space == Space::SHARED)) {
             let _ = write!(self.out, "{}", global.size.max(1));
         }
-        self.out.push(']');
+        self.out.push_str("]");
         if !is_zeroed {
             self.initializer(symbol, &global, bytes)?;
         }
@@ -101,7 +101,7 @@ impl Printer<'_> {
             }
             offset = relocation.offset + size;
         }
-        self.out.push('}');
+        self.out.push_str("}");
         Ok(())
     }
 

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::sw::{self, Immediate};
 use stepwell_dialects::{Constants, DataLayout, Emit, PointerType, arith, intrinsic, ptr, sign_extend};
-use stepwell_ir::entity::SecondaryMap;
-use stepwell_ir::{Block, Body, Build, Builder, Cfg, Op, Props, Result, Rewrite, Type, Value, rewrite};
+
+use stepwell_ir::{Block, Body, Build, Builder, Op, Props, Result, Rewrite, Traits, Type, Value, rewrite};
 
 use crate::analysis::Variation;
 use crate::{AddressForm, Function, MemoryUse, Target, dead_code};
@@ -25,20 +25,22 @@ struct Folder<'a> {
     target: &'a dyn Target,
     layout: &'a DataLayout,
     variation: Variation,
-    displaced: SecondaryMap<Value, Option<Displaced>>,
+    displaced: FxHashMap<Value, Displaced>,
     /// The adds of what a constant has too much, which nearby accesses share.
     rebased: FxHashMap<(Block, Value, i64), Value>,
     constants: Vec<Op>,
 }
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    let variation = Variation::of(function, &Cfg::new(function.body, Body::ROOT));
-    let (target, layout, displaced) =
-        (function.env.require_target()?, function.layout, SecondaryMap::with_capacity(function.body.value_count()));
-    let mut folder =
-        Folder { target, layout, variation, displaced, rebased: FxHashMap::default(), constants: Vec::new() };
+    let variation = Variation::of(function);
+    let (target, layout) = (function.env.require_target()?, function.layout);
+    let (displaced, rebased, constants) = Default::default();
+    let mut folder = Folder { target, layout, variation, displaced, rebased, constants };
+
     rewrite(function.body, |b, op| {
-        folder.visit(b, op);
+        if b.body.opcode(op) == ptr::PtrAdd || !b.body.traits(op).contains(Traits::PURE) {
+            folder.visit(b, op);
+        }
         Ok(Rewrite::Keep)
     })?;
     function.body.ops_mut(function.body.entry()).splice(..0, folder.constants);
@@ -48,7 +50,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
 
 impl Folder<'_> {
     fn displacement(&self, pointer: Value) -> Displaced {
-        self.displaced[pointer].unwrap_or(Displaced { base: pointer, offset: 0, in_bounds: true })
+        self.displaced.get(&pointer).copied().unwrap_or(Displaced { base: pointer, offset: 0, in_bounds: true })
     }
 
     fn visit(&mut self, b: &mut Builder<'_>, op: Op) {
@@ -57,8 +59,8 @@ impl Folder<'_> {
         {
             let (inner, bits) = (self.displacement(add.base), self.layout.bits(b.ty(add.offset)));
             let offset = sign_extend(inner.offset.wrapping_add(constant) as u64, bits);
-            self.displaced[b.body.result(op)] =
-                Some(Displaced { base: inner.base, offset, in_bounds: inner.in_bounds && add.flags.inbounds() });
+            let in_bounds = inner.in_bounds && add.flags.inbounds();
+            self.displaced.insert(b.body.result(op), Displaced { base: inner.base, offset, in_bounds });
         } else if let Some((index, access)) = self.access(b.body, op) {
             let address = b.body.operand(op, index);
             let access = MemoryUse { is_uniform: self.variation.is_uniform(b.body, address), ..access };

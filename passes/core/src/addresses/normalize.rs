@@ -10,7 +10,7 @@ use stepwell_dialects::memory::{Access, MemoryOp};
 use stepwell_dialects::ptr::{self, PtrAddFlags};
 use stepwell_dialects::{Emit, PointerType, Space, arith, sw};
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
-use stepwell_ir::{Align, Body, Build, Cfg, Op, Result, Rewrite, Type, Value};
+use stepwell_ir::{Align, Body, Build, Op, Result, Rewrite, Type, Value};
 
 use super::terms::Sum;
 use crate::Function;
@@ -25,11 +25,10 @@ struct Normalizer {
 }
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    let (cfg, has_scalar_unit) =
-        (Cfg::new(function.body, Body::ROOT), function.env.require_target()?.has_scalar_unit());
+    let has_scalar_unit = function.env.require_target()?.has_scalar_unit();
     let uses = if has_scalar_unit { function.body.use_counts() } else { Vec::new() };
     let aligns = known_alignments(function);
-    let mut normalizer = Normalizer { variation: Variation::of(function, &cfg), uses, aligns };
+    let mut normalizer = Normalizer { variation: Variation::of(function), uses, aligns };
     sweep(function, Effort::Update, |s, op| {
         if let Some(add) = s.body.view::<ptr::PtrAdd>(op) {
             let rebuilt = normalizer.pointer_add(s, add);
@@ -49,6 +48,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
 /// The alignments of parameters, allocations and globals.
 fn known_alignments(function: &Function<'_>) -> SecondaryMap<Value, Align> {
     let (body, mut aligns) = (&*function.body, SecondaryMap::new());
+    aligns.resize(2 * body.value_count());
     for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
         let align = match param.passing {
             Passing::ByVal { align, .. } | Passing::ByRef { align, .. } => Some(align),

@@ -8,7 +8,7 @@ use stepwell_dialects::abi::{self, Passing, Signature};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{Emit, PointerType, Space, arith, func, ptr, sw, ub};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Body, Build, Builder, Cfg, Op, Result, Rewrite, Value, rewrite};
+use stepwell_ir::{Body, Build, Builder, Cfg, Op, Result, Rewrite, Value, ValueDef, rewrite};
 
 use crate::Function;
 use crate::analysis::propagate;
@@ -27,21 +27,26 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     let is_kernel = func::is_kernel(function.cx, function.symbol);
     let is_generic = |body: &Body, value: Value| body.ty(value).space() == Some(Space::GENERIC);
     let (entry, body) = (function.body.entry(), &mut *function.body);
-    // An argument that only casts use has been dealt with.
-    let is_open =
-        |op| body.opcode(op) != sw::SpaceCast && body.operands(op).iter().any(|&value| is_generic(body, value));
-    let has_generic_args =
-        is_kernel && body.block_args(entry).iter().any(|&arg| is_generic(body, arg)) && body.root_ops().any(is_open);
-    if !has_generic_args
-        && !body.root_ops().any(|op| match body.opcode(op) {
-            sw::SpaceCast => is_generic(body, body.result(op)),
-            ptr::Load => is_kernel && is_generic(body, body.result(op)),
-            _ => false,
-        })
+    let has_generic_args = is_kernel && body.block_args(entry).iter().any(|&arg| is_generic(body, arg));
+    let is_source = |op| match body.opcode(op) {
+        sw::SpaceCast => is_generic(body, body.result(op)),
+        ptr::Load => is_kernel && is_generic(body, body.result(op)),
+        _ => false,
+    };
+    let gains_from_space = |op| match (body.opcode(op), body.operands(op)) {
+        // The cast of an argument is what this pass leaves.
+        (sw::SpaceCast, &[source]) => is_generic(body, source) && body.def(source) != ValueDef::Argument(entry),
+        (sw::MemCopy | sw::MemMove | sw::MemSet, operands) => operands.iter().any(|&value| is_generic(body, value)),
+        _ => MemoryOp::of(body, op).is_some_and(|access| is_generic(body, access.address)),
+    };
+    let may_have_source = has_generic_args || body.may_hold(&[sw::SpaceCast, ptr::Load]);
+    if !(may_have_source
+        && body.root_ops().any(gains_from_space)
+        && (has_generic_args || body.root_ops().any(is_source)))
     {
         return Ok(());
     }
-    let (cfg, mut known) = (Cfg::new(body, Body::ROOT), vec![None; body.value_count()]);
+    let (cfg, mut known) = (body.graph(), vec![None; body.value_count()]);
     for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
         let is_from_host = is_kernel && matches!(param.passing, Passing::Value | Passing::Parts { .. });
         body.block_args(entry)[range]
@@ -68,9 +73,10 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             };
         }
     });
-    let specific = (0..known.len())
-        .map(|index| known[index].filter(|&space| space != Space::GENERIC && is_generic(body, Value::new(index))));
-    let mut rewriter = Rewriter { specific: specific.collect(), narrowed: vec![None; body.value_count()] };
+    for (index, space) in known.iter_mut().enumerate() {
+        space.take_if(|space| *space == Space::GENERIC || !is_generic(body, Value::new(index)));
+    }
+    let mut rewriter = Rewriter { specific: known, narrowed: vec![None; body.value_count()] };
     rewriter.apply(body, &cfg)
 }
 
@@ -90,9 +96,8 @@ impl Rewriter {
         }
         let mut sources = body.block_args(body.entry()).to_vec();
         rewrite(body, |b, op| {
-            for source in sources.drain(..) {
-                self.narrowed[source.index()] =
-                    self.specific[source.index()].map(|space| b.convert(sw::SpaceCast, source, space.pointer()));
+            if !sources.is_empty() {
+                self.cast_sources(b, &std::mem::take(&mut sources));
             }
             let result = b.body.results(op).next();
             let own = result.and_then(|result| Some((result, self.specific[result.index()]?)));
@@ -115,11 +120,20 @@ impl Rewriter {
                 }
                 _ => {
                     sources.extend(own.map(|own| own.0));
-                    self.uses(b, op);
+                    if !b.body.is_plain(op) || b.body.operands(op).iter().any(|&value| self.space_of(value).is_some()) {
+                        self.uses(b, op);
+                    }
                 }
             }
             Ok(Rewrite::Keep)
         })
+    }
+
+    fn cast_sources(&mut self, b: &mut Builder<'_>, sources: &[Value]) {
+        for &source in sources {
+            self.narrowed[source.index()] =
+                self.specific[source.index()].map(|space| b.convert(sw::SpaceCast, source, space.pointer()));
+        }
     }
 
     fn space_of(&self, value: Value) -> Option<Space> {
@@ -131,12 +145,8 @@ impl Rewriter {
     }
 
     fn uses(&self, b: &mut Builder<'_>, op: Op) {
-        if b.body.is_plain(op) && b.body.operands(op).iter().all(|&value| self.space_of(value).is_none()) {
-            return;
-        }
-        let own = b.body.own_operands(op).len();
-        let args: SmallVec<[Value; 8]> =
-            b.body.successors(op).iter().flat_map(|successor| b.body.block_args(successor.block)).copied().collect();
+        let (own, mut args) = (b.body.own_operands(op).len(), SmallVec::<[Value; 8]>::new());
+        b.body.successors(op).iter().for_each(|successor| args.extend_from_slice(b.body.block_args(successor.block)));
         let address = MemoryOp::of(b.body, op).map(|access| access.address_index);
         let is_transfer = matches!(b.body.opcode(op), sw::MemCopy | sw::MemMove | sw::MemSet);
         self.operands(b, op, |b, index| match index.checked_sub(own) {

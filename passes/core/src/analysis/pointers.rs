@@ -107,7 +107,10 @@ impl Pointers {
                 .for_each(|&arg| origins[arg.index()] = Origin::Parameter(arg, param.flags));
         }
         propagate(body, cfg, &mut origins, Origin::Unknown, Origin::or, |origins, op| {
-            for result in body.results(op).filter(|&result| body.ty(result).is_pointer()) {
+            for result in body.results(op) {
+                if !body.ty(result).is_pointer() {
+                    continue;
+                }
                 origins[result.index()] = match (body.opcode(op), body.operands(op)) {
                     (ptr::PtrAdd | sw::SpaceCast | sw::Address | sw::Freeze, &[base, ..]) => origins[base.index()],
                     (arith::Select, &[_, a, b]) => origins[a.index()].or(origins[b.index()]),

@@ -19,10 +19,13 @@ pub fn propagate<T: Copy + PartialEq>(
         let mut is_stale = false;
         for &block in cfg.order() {
             body.ops(block).iter().for_each(|&op| visit(table, op));
-            for (index, successor) in body.block_successors(block).iter().enumerate() {
-                for (value, arg) in
-                    body.successor_args(body.terminator(block), index).iter().zip(body.block_args(successor.block))
-                {
+            let Some(&last) =
+                body.ops(block).last().filter(|&&last| body.own_operands(last).len() < body.operands(last).len())
+            else {
+                continue;
+            };
+            for (index, successor) in body.successors(last).iter().enumerate() {
+                for (value, arg) in body.successor_args(last, index).iter().zip(body.block_args(successor.block)) {
                     let joined = join(table[arg.index()], table[value.index()]);
                     is_stale |= std::mem::replace(&mut table[arg.index()], joined) != joined
                         && cfg.number(successor.block) <= cfg.number(block);

@@ -5,7 +5,7 @@
 use stepwell_dialects::abi::{self, ParamFlags, Signature};
 use stepwell_dialects::{PointerType, Space, func, ptr, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Cfg, Dominators, Op, Traits, Value};
+use stepwell_ir::{Block, Body, Op, Traits, Value};
 
 use super::propagate;
 use crate::Function;
@@ -19,12 +19,12 @@ pub struct Variation {
 
 impl Variation {
     /// Analyses a function without nested regions.
-    pub fn of(function: &Function<'_>, cfg: &Cfg) -> Self {
+    pub fn of(function: &Function<'_>) -> Self {
         let body = &*function.body;
         if !function.env.target.is_some_and(|target| target.has_scalar_unit()) {
             return Self { varies: Vec::new(), analysed: usize::MAX };
         }
-        let mut varies = vec![false; body.value_count()];
+        let (cfg, mut varies) = (&body.graph(), vec![false; body.value_count()]);
         if !func::is_kernel(function.cx, function.symbol) {
             for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
                 body.block_args(body.entry())[range]
@@ -33,7 +33,7 @@ impl Variation {
             }
         }
         // By block number: the joins whose arguments vary if that block's branch does.
-        let (dominators, mut joins) = (Dominators::new(cfg), vec![Vec::<Block>::new(); cfg.order().len()]);
+        let (dominators, mut joins) = (cfg.dominators(), vec![Vec::<Block>::new(); cfg.order().len()]);
         for &block in cfg.order().iter().filter(|&&block| !body.block_args(block).is_empty()) {
             let entries = cfg.predecessors(block).iter().filter(|edge| cfg.number(edge.from) < cfg.number(block));
             if let Some(parent) = dominators.parent(cfg, block).filter(|_| entries.count() > 1) {

@@ -22,9 +22,16 @@ const MAX_OBJECTS: usize = 16;
 
 impl Writes {
     /// Adds what an op writes.
+    #[inline]
     pub fn add(&mut self, function: &Function<'_>, pointers: &Pointers, op: Op) {
+        if function.body.traits(op).may_write() {
+            self.add_writer(function, pointers, op);
+        }
+    }
+
+    fn add_writer(&mut self, function: &Function<'_>, pointers: &Pointers, op: Op) {
         let (body, traits) = (&*function.body, function.body.traits(op));
-        if !traits.may_write() || matches!(body.opcode(op), sw::Trap | sw::DebugTrap) {
+        if matches!(body.opcode(op), sw::Trap | sw::DebugTrap) {
             return;
         }
         let orders =

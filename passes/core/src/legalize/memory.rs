@@ -34,20 +34,17 @@ impl Legalizer<'_, '_> {
     fn chunks(&mut self, opcode: Opcode, ty: Type, address: Value, access: Access) -> Option<SmallVec<[Chunk; 4]>> {
         let (space, size) = (self.ty(address).space()?, self.s.layout.store_size(ty) as u32);
         let (align, mut chunks, mut offset) = (access.align_for(size.into()), SmallVec::<[Chunk; 4]>::new(), 0);
+        let allows = |bytes: u32, access: Access| {
+            let (bytes, align) = (bytes.into(), access.align_for(1));
+            self.target.allows_access(&MemoryUse { opcode, space, bytes, align, access, is_uniform: false })
+        };
+        if is_plain(ty) && matches!(size, 2 | 4 | 8) && allows(size, Access { align: Some(align), ..access }) {
+            return None;
+        }
         while offset < size {
             let access = Access { align: Some(align.at_offset(offset.into())), ..access };
-            let query = |bytes: u32| MemoryUse {
-                opcode,
-                space,
-                bytes: bytes.into(),
-                align: access.align_for(1),
-                access,
-                is_uniform: false,
-            };
-            let bytes = [32, 16, 12, 8, 4, 2]
-                .into_iter()
-                .find(|&bytes| bytes <= size - offset && self.target.allows_access(&query(bytes)))
-                .unwrap_or(1);
+            let widths = [32, 16, 12, 8, 4, 2];
+            let bytes = widths.into_iter().find(|&bytes| bytes <= size - offset && allows(bytes, access)).unwrap_or(1);
             let chunk = chunk_type(self.s.layout, ty.element(), bytes);
             if chunk == ty {
                 return None;

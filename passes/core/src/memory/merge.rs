@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stepwell_dialects::memory::{Access, MemoryOp};
 use stepwell_dialects::{Emit, ptr};
-use stepwell_ir::{Body, Build, Cfg, Op, Opcode, Result, Rewrite, Traits, Type, Value};
+use stepwell_ir::{Build, Op, Opcode, Result, Rewrite, Traits, Type, Value};
 
 use crate::analysis::{Place, Pointers, Variation};
 use crate::legalize::{Legalizer, Pieces, chunk_type};
@@ -53,12 +53,20 @@ struct Planner<'a, 'f> {
 }
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    let (target, cfg) = (function.env.require_target()?, Cfg::new(function.body, Body::ROOT));
+    let target = function.env.require_target()?;
+    if !function.body.may_hold(&[ptr::Load, ptr::Store]) {
+        return Ok(());
+    }
+    let cfg = function.body.graph();
     let pointers = Pointers::of(function, &cfg);
     let mut planner =
-        Planner { function, target, variation: Variation::of(function, &cfg), groups: Vec::new(), plans: Vec::new() };
+        Planner { function, target, variation: Variation::of(function), groups: Vec::new(), plans: Vec::new() };
     for &block in cfg.order() {
-        function.body.ops(block).iter().enumerate().for_each(|(position, &op)| planner.visit(&pointers, position, op));
+        for (position, &op) in function.body.ops(block).iter().enumerate() {
+            if !function.body.traits(op).contains(Traits::PURE) {
+                planner.visit(&pointers, position, op);
+            }
+        }
         planner.close(|_| true);
     }
     let plans = planner.plans;
@@ -81,14 +89,14 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
 impl Planner<'_, '_> {
     fn visit(&mut self, pointers: &Pointers, position: usize, op: Op) {
         let (body, opcode) = (&*self.function.body, self.function.body.opcode(op));
-        let Some(MemoryOp { ty, access, .. }) = MemoryOp::of(body, op).filter(|access| access.access.is_plain()) else {
-            let traits = if self.groups.is_empty() { Traits::PURE } else { body.traits(op) };
-            if !traits.contains(Traits::PURE) {
-                self.close(|group| traits.may_write() || traits.contains(Traits::READS) && group.opcode == ptr::Store);
-            }
-            return;
+        let Some(memory @ MemoryOp { ty, access, .. }) =
+            MemoryOp::of(body, op).filter(|memory| memory.access.is_plain())
+        else {
+            let traits = body.traits(op);
+            return self
+                .close(|group| traits.may_write() || traits.contains(Traits::READS) && group.opcode == ptr::Store);
         };
-        let Some(place) = MemoryOp::of(body, op).map(|access| pointers.place(self.function, &access)) else { return };
+        let place = pointers.place(self.function, &memory);
         let overlaps = |other: &Place| other.may_overlap(&place, body);
         let is_unwritten = |access: Access| access.invariant;
         self.close(|group| {

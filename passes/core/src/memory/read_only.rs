@@ -6,17 +6,17 @@
 use stepwell_dialects::abi::ParamFlags;
 use stepwell_dialects::memory::{Access, MemoryOp};
 use stepwell_dialects::{Space, func, ptr};
-use stepwell_ir::{Body, Cfg, Dominators, Result};
+use stepwell_ir::Result;
 
 use crate::Function;
-use crate::analysis::{Loops, Origin, Pointers, Writes};
+use crate::analysis::{Origin, Pointers, Writes};
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    if !func::is_kernel(function.cx, function.symbol) {
+    if !function.body.may_hold(&[ptr::Load]) || !func::is_kernel(function.cx, function.symbol) {
         return Ok(());
     }
-    let (body, cfg) = (&*function.body, Cfg::new(function.body, Body::ROOT));
-    let (pointers, loops) = (Pointers::of(function, &cfg), Loops::new(&cfg, &Dominators::new(&cfg)));
+    let (body, cfg) = (&*function.body, function.body.graph());
+    let (pointers, loops) = (Pointers::of(function, &cfg), cfg.loops());
     let (mut writes, mut loads) = (Writes::default(), Vec::new());
     for &block in loops.order() {
         // What comes later in a loop, or anywhere in a cycle with several entries, also comes before.

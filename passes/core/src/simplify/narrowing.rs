@@ -54,16 +54,25 @@ impl Simplifier<'_> {
         }
     }
 
+    /// As `resize`, which would build an op only for a rule to take it away in the common cases.
+    fn low_half(&mut self, value: Value) -> Value {
+        let extension = self.def_as(value, arith::ExtUI).or(self.def_as(value, arith::ExtSI));
+        match (self.const_int(value), extension.map(|op| self.body.operand(op, 0))) {
+            (Some(constant), _) => self.int(Type::I32, constant),
+            (_, Some(narrow)) if self.ty(narrow) == Type::I32 => narrow,
+            _ => self.resize(value, Type::I32, false),
+        }
+    }
+
     fn on_low_halves(&mut self, op: Op, props: u64) -> Value {
-        let [lhs, rhs] = [0, 1].map(|index| self.resize(self.body.operand(op, index), Type::I32, false));
+        let [lhs, rhs] = [0, 1].map(|index| self.low_half(self.body.operand(op, index)));
         let opcode = self.body.opcode(op);
         self.emit(opcode, &[lhs, rhs], if opcode == arith::CmpI { Type::I1 } else { Type::I32 }, props)
     }
 }
 
-/// `fact` is that of the op's result.
 #[inline]
-pub fn simplify(s: &mut Simplifier<'_>, op: Op, fact: Option<Fact>) -> Rewrite {
+pub fn simplify(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
     let (opcode, ty) = (s.body.opcode(op), s.body.ty(s.body.result(op)));
     match *s.body.operands(op) {
         [value] if opcode == arith::TruncI && ty == Type::I32 && s.body.ty(value) == Type::I64 => {
@@ -80,13 +89,13 @@ pub fn simplify(s: &mut Simplifier<'_>, op: Op, fact: Option<Fact>) -> Rewrite {
             }
         }
         [lhs, rhs] if s.body.ty(lhs) == Type::I64 && opcode.slot() == arith::SLOT => {
-            binary(s, op, [s.fact(lhs), s.fact(rhs)], fact).map_or(Rewrite::Keep, Rewrite::With)
+            binary(s, op, [s.fact(lhs), s.fact(rhs)]).map_or(Rewrite::Keep, Rewrite::With)
         }
         _ => Rewrite::Keep,
     }
 }
 
-fn binary(s: &mut Simplifier<'_>, op: Op, operands: [Fact; 2], result: Option<Fact>) -> Option<Value> {
+fn binary(s: &mut Simplifier<'_>, op: Op, operands: [Fact; 2]) -> Option<Value> {
     let (opcode, props) = (s.body.opcode(op), s.body.raw_props(op));
     let are_unsigned = operands.iter().all(|fact| fact.fits_unsigned(32));
     let are_signed = operands.iter().all(|fact| fact.fits_signed(32));
@@ -94,7 +103,10 @@ fn binary(s: &mut Simplifier<'_>, op: Op, operands: [Fact; 2], result: Option<Fa
         let predicate = if are_signed { s.predicate(op) } else { s.predicate(op).unsigned() };
         return (are_signed || are_unsigned).then(|| s.on_low_halves(op, predicate as u64));
     }
-    let (result, is_short_shift) = (result?, operands[1].fits_unsigned(5));
+    if !(are_signed || are_unsigned || opcode == arith::AndI) {
+        return None;
+    }
+    let (result, is_short_shift) = (s.facts.derive(s.body, op)?, operands[1].fits_unsigned(5));
     let (is_unsigned, is_signed) = (result.fits_unsigned(32), result.fits_signed(32));
     let mut wrap = Wrap::empty();
     wrap.set(Wrap::NUW, are_unsigned && is_unsigned);

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use stepwell_dialects::Constants;
-use stepwell_ir::{Block, Body, Cfg, Dominators, Edge, Loc, Op, Region, Result, Rewrite, Traits};
+use stepwell_ir::{Block, Body, Cfg, Edge, Loc, Op, Region, Result, Rewrite, Traits};
 
 use super::Simplifier;
 use super::table::ValueTable;
@@ -31,7 +31,8 @@ impl Effort {
     }
 }
 
-type Visit<'v> = dyn FnMut(&mut Simplifier<'_>, Op) -> Result<Rewrite> + 'v;
+trait Visit: FnMut(&mut Simplifier<'_>, Op) -> Result<Rewrite> {}
+impl<F: FnMut(&mut Simplifier<'_>, Op) -> Result<Rewrite>> Visit for F {}
 
 /// Simplifies a function. `visit` sees each op of its own blocks first, with its operands resolved, and may replace it
 /// with what it builds. It must not add blocks. Dead ops are left for [`clean_up`](super::clean_up).
@@ -66,7 +67,7 @@ pub(super) fn nested_regions(s: &mut Simplifier<'_>, op: Op, traits: Traits) {
     let (block, loc) = (s.block, s.loc);
     for nested in s.body.regions(op) {
         if traits.contains(Traits::RECURSIVE_EFFECTS) {
-            region(s, nested, &mut |_, _| Ok(Rewrite::Keep)).expect("only a visitor fails");
+            region(s, nested, &mut |_: &mut Simplifier<'_>, _| Ok(Rewrite::Keep)).expect("only a visitor fails");
             continue;
         }
         // The region may be isolated from the values around it, so nothing moves in or out.
@@ -79,7 +80,7 @@ pub(super) fn nested_regions(s: &mut Simplifier<'_>, op: Op, traits: Traits) {
     (s.block, s.loc) = (block, loc);
 }
 
-fn region(s: &mut Simplifier<'_>, region: Region, visit: &mut Visit<'_>) -> Result<()> {
+fn region(s: &mut Simplifier<'_>, region: Region, visit: &mut impl Visit) -> Result<()> {
     match *s.body.blocks(region) {
         [] => Ok(()),
         [only] => {
@@ -91,15 +92,15 @@ fn region(s: &mut Simplifier<'_>, region: Region, visit: &mut Visit<'_>) -> Resu
     }
 }
 
-fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut Visit<'_>) -> Result<()> {
-    let cfg = Cfg::new(s.body, region);
-    let dominators = Dominators::new(&cfg);
+fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut impl Visit) -> Result<()> {
+    let cfg = s.body.graph_of(region);
+    let dominators = cfg.dominators();
     let mut path: Vec<Block> = Vec::new();
     // By number: whether a block's turn has come, and the edges to it from blocks that were swept.
     let mut had_turn = vec![false; cfg.order().len()];
     let mut walked: Vec<SmallVec<[Edge; 2]>> = vec![SmallVec::new(); cfg.order().len()];
     let mut swept = Vec::with_capacity(cfg.order().len());
-    for this in dominators.preorder(&cfg) {
+    for this in cfg.preorder() {
         let parent = dominators.parent(&cfg, this);
         let pending: SmallVec<[Edge; 2]> =
             cfg.predecessors(this).iter().copied().filter(|edge| !had_turn[cfg.number(edge.from)]).collect();
@@ -160,7 +161,7 @@ fn forward_sole_values(s: &mut Simplifier<'_>, block: Block, walked: &[Edge], pe
     }
 }
 
-fn block(s: &mut Simplifier<'_>, block: Block, visit: &mut Visit<'_>) -> Result<()> {
+fn block(s: &mut Simplifier<'_>, block: Block, visit: &mut impl Visit) -> Result<()> {
     s.table.set_dominates(block, true);
     s.block = block;
     let room = Vec::with_capacity(s.body.ops(block).len() + 4);

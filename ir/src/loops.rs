@@ -1,7 +1,8 @@
 //! The forest of natural loops. A cycle with several entries is no loop here.
 
-use stepwell_ir::entity::{EntityRef, PrimaryMap, entity_impl};
-use stepwell_ir::{Block, Cfg, Dominators};
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+
+use crate::{Block, Cfg, Dominators};
 
 /// A natural loop. An inner loop has a lower id than those around it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,7 +33,8 @@ pub struct Loops {
 impl Loops {
     /// Finds the loops.
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Self {
-        let mut forest = Self { innermost: vec![None; cfg.order().len()], ..Self::default() };
+        let count = cfg.order().len();
+        let mut forest = Self { innermost: vec![None; count], position: Vec::with_capacity(count), ..Self::default() };
         // For each loop, some loop around it or itself: a union-find forest.
         let (mut outer, mut pending) = (Vec::new(), Vec::new());
         for (number, &header) in cfg.order().iter().enumerate().rev() {

@@ -1,0 +1,35 @@
+//! Front ends repeat long pieces of text, such as a struct type or inline assembly. Comparing is cheaper than reading.
+
+use crate::cursor::Cursor;
+
+const KEPT: usize = 8;
+
+/// The last few pieces of one kind, each with what it was read as.
+pub struct Recent<'a, T> {
+    entries: [Option<(&'a str, T)>; KEPT],
+    oldest: usize,
+}
+
+impl<T: Copy> Default for Recent<'_, T> {
+    fn default() -> Self {
+        Self { entries: [None; _], oldest: 0 }
+    }
+}
+
+impl<'a, T: Copy> Recent<'a, T> {
+    /// Reads a piece that is known, if what it was read as `fits` here.
+    pub fn read(&self, cursor: &mut Cursor<'a>, fits: impl Fn(T) -> bool) -> Option<T> {
+        let mut known = self.entries.iter().map_while(|&entry| entry);
+        known.find(|&(text, meaning)| fits(meaning) && cursor.eat_word(text)).map(|entry| entry.1)
+    }
+
+    /// Keeps the piece from `start` to the cursor. No longer one of its kind may start with it.
+    pub fn keep(&mut self, start: usize, cursor: &Cursor<'a>, meaning: T) {
+        let text = cursor.since(start);
+        // Another comment could go on from where one after the piece ends.
+        if text.split('"').step_by(2).all(|unquoted| !unquoted.contains(';')) {
+            self.entries[self.oldest] = Some((text, meaning));
+            self.oldest = (self.oldest + 1) % KEPT;
+        }
+    }
+}
