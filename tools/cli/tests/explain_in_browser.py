@@ -29,7 +29,9 @@ def lit(column):
     return "\n".join(column.locator(".lit").all_text_contents())
 
 
-@pytest.mark.parametrize(("cpu", "store", "fma"), [("sm_90", "st.global", "fma.rn"), ("gfx942", "global_store", "v_fma")])
+@pytest.mark.parametrize(
+    ("cpu", "store", "fma"), [("sm_90", "st.global", "fma.rn"), ("gfx942", "global_store", "v_fma")]
+)
 def test_a_click_lights_up_what_a_line_became(page, tmp_path, cpu, store, fma):
     columns = explain(page, ROOT / f"bench/kernels/saxpy/{cpu}.ll", cpu, tmp_path)
     source, output = columns.first, columns.last
@@ -40,7 +42,9 @@ def test_a_click_lights_up_what_a_line_became(page, tmp_path, cpu, store, fma):
     assert store in lit(output) and fma not in lit(output)
     expect(output.locator(".lit").first).to_be_in_viewport()
     assert "ptr.store of 4 bytes" in lit(page.locator("header"))
-    assert output.locator(".lit").first.evaluate("line => getComputedStyle(line).backgroundColor") == "rgb(255, 224, 102)"
+    assert (
+        output.locator(".lit").first.evaluate("line => getComputedStyle(line).backgroundColor") == "rgb(255, 224, 102)"
+    )
 
     output.get_by_text(fma).first.click()
     assert "float" in lit(source) and "store" not in lit(source)

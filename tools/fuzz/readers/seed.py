@@ -16,9 +16,7 @@ NPY = b"\x93NUMPY\x01\x00\x36\x00{'descr':'<f4','fortran_order':False,'shape':(2
 
 def pieces(file: Path) -> list[str]:
     """A file's tests, without comments. Each function of a long LLVM file is a test."""
-    parts = [
-        re.sub(r"(?m)^\s*(;|//).*\n|^\n", "", part) for part in file.read_text(errors="replace").split("// -----")
-    ]
+    parts = [re.sub(r"(?m)^\s*(;|//).*\n|^\n", "", part) for part in file.read_text(errors="replace").split("// -----")]
     if file.suffix == ".mlir" or len(parts[0]) < LARGEST // 4:
         return parts
     function = re.compile(r"(?ms)^define .*?^}\n")

@@ -8,12 +8,12 @@ use crate::writer::{INPUT_BYTES, SLOT, TABLE_BYTES, Writer, pure};
 
 /// An integer whose value is, modulo its width, `first + step * n` for some `n` from 0 to `last`.
 #[derive(Clone)]
-struct Index {
-    name: String,
-    bits: u32,
-    first: i128,
-    step: i128,
-    last: i128,
+pub struct Index {
+    pub name: String,
+    pub bits: u32,
+    pub first: i128,
+    pub step: i128,
+    pub last: i128,
 }
 
 /// A pointer that is `low..=high` bytes into an object.
@@ -29,7 +29,7 @@ struct Pointer {
 
 impl Index {
     /// Its first value as a signed or an unsigned number, unless that reading wraps somewhere in the range.
-    fn start(&self, is_signed: bool) -> Option<i128> {
+    pub fn start(&self, is_signed: bool) -> Option<i128> {
         let (span, least) = (1 << self.bits, if is_signed { -1 << (self.bits - 1) } else { 0 });
         let start = (self.first - least).rem_euclid(span) + least;
         (least..least + span).contains(&(start + self.step * self.last)).then_some(start)
@@ -62,7 +62,7 @@ impl Writer<'_> {
     }
 
     /// Adds a constant or one of the kernel's arguments.
-    fn displace(&mut self, index: Index) -> Index {
+    pub fn displace(&mut self, index: Index) -> Index {
         let (ty, bias) = (Type::int(index.bits), self.rng.usize(..4));
         let known = i128::from(self.plan.biases[bias]);
         let (name, amount) = match self.rng.u8(..5) {
@@ -74,6 +74,11 @@ impl Writer<'_> {
                 (ty.integer(amount), amount)
             }
         };
+        self.add(index, &name, amount)
+    }
+
+    /// Adds the value `name`, which is known to be `amount`.
+    pub fn add(&mut self, index: Index, name: &str, amount: i128) -> Index {
         self.apply(
             index,
             |value| ("add", format!("{value}, {name}")),
@@ -210,6 +215,8 @@ impl Writer<'_> {
         } else {
             ((1 << ((room - size) / scale + 1).ilog2()) - 1).min(self.pick(&[1, 3, 15, 63]))
         };
+        let has_room = |induction: &&Index| induction.step.abs() * induction.last * scale <= room - size;
+        let mut inductions: Vec<_> = self.inductions.iter().filter(has_room).cloned().collect();
         let mut steps = [0, 1, 2];
         self.rng.shuffle(&mut steps);
         for step in steps {
@@ -220,6 +227,10 @@ impl Writer<'_> {
                     SLOT.into(),
                     false,
                 ),
+                (1, _) if let Some(induction) = inductions.pop() => {
+                    last = induction.step.abs() * induction.last;
+                    self.advance(pointer, induction, scale, true)
+                }
                 (1, _)
                     if last >= 3
                         && let Some((ty, name)) = self.loop_counter() =>

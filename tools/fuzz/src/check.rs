@@ -55,7 +55,7 @@ pub struct Case {
     /// Whether it is compiled with `-nvptx-short-ptr`.
     pub short_pointers: bool,
     /// Whether the register allocator's checker runs. It is slow, so most cases go without.
-    checks_allocation: bool,
+    pub checks_allocation: bool,
     launch: Launch,
     before: Buffers,
     after: Buffers,

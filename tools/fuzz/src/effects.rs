@@ -219,11 +219,17 @@ impl Writer<'_> {
     }
 
     /// Writes a statement, and gives the new value of its target, which has the type `ty`, if it assigns one.
-    pub fn statement(&mut self, ty: Type, Statement { depth, target, is_converged, .. }: Statement) -> Option<String> {
+    pub fn statement(&mut self, ty: Type, statement: Statement) -> Option<String> {
+        let Statement { depth, target, is_converged, .. } = statement;
+        if self.plan.has_counted_loops && ty != Type::POINTER && self.inductions.len() < 2 && self.chance(12) {
+            return Some(self.counted_loop(ty, statement));
+        }
         let (is_integer, kind) =
             (matches!(ty, Type { element: Element::Int(_), lanes: 1 }), if self.chance(16) { "volatile " } else { "" });
         let (align, may_vary) = (self.alignment(ty), !self.is_uniform);
-        match self.rng.u8(..32) {
+        // The first kinds are accesses, which is what loops are mostly about.
+        let kinds = if self.inductions.is_empty() || self.chance(3) { 32 } else { 12 };
+        match self.rng.u8(..kinds) {
             _ if ty.element == Element::Pointer => return Some(self.value(ty, depth)),
             0..=5 => {
                 let is_own = may_vary && !self.chance(3);

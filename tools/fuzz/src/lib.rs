@@ -5,6 +5,7 @@ mod addresses;
 mod check;
 mod collectives;
 mod effects;
+mod loops;
 mod plan;
 mod rules;
 mod types;

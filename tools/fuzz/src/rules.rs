@@ -1,12 +1,7 @@
 //! Checks each rewrite rule against the interpreter. Instances come from the rule's pattern, so a new rule needs no test.
 //!
-//! | widths | constants | flags | known bits of variables | inputs |
-//! | --- | --- | --- | --- | --- |
-//! | 8, and 4 or 1 across a cast | all | all, if the rule reads any | none | all |
-//! | 4 and 1 | all | all, if the rule reads any | all zeros or all ones, if the rule has a guard | all |
-//! | 1 to 64, floats and pointers | edge values | random | random | all of up to 16 bits, or edge values |
-//!
-//! A flag that a rule does not read only takes inputs away from what it must get right.
+//! Narrow integers are tried with every constant, flag and input, and other types on edge values; `docs/fuzzing.md` has
+//! the details. A flag that a rule does not read only takes inputs away from what it must get right.
 
 mod dice;
 mod shape;
@@ -187,8 +182,8 @@ impl Checker<'_> {
     }
 }
 
-/// Tries a rule as the table above says, or describes an instance that the simplifier gets wrong. `is_quick` leaves
-/// out the first row. A rule that is not one of the core's must be among the rules of `options`.
+/// Tries a rule, or describes an instance that the simplifier gets wrong. `is_quick` tries all of 4 bits, and not
+/// all of 8. A rule that is not one of the core's must be among the rules of `options`.
 pub fn check_rule(
     cx: &Context,
     rule: &Rule,

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
+use crate::addresses::Index;
 use crate::plan::{Block, Exit, Function, Plan, Statement};
 use crate::types::{Element, Type, pick};
 
@@ -41,6 +42,10 @@ pub struct Writer<'a> {
     pub values: Vec<String>,
     /// The values that the block has computed, each with whether it is uniform.
     pub recent: Vec<(Type, String, bool)>,
+    /// The counters of the counted loops that are open.
+    pub inductions: Vec<Index>,
+    /// The block being written.
+    pub label: String,
     lines: Vec<Line>,
     declarations: &'a mut BTreeSet<String>,
 }
@@ -73,7 +78,20 @@ impl Writer<'_> {
         name
     }
 
-    fn named(&mut self, name: &str, text: String) {
+    pub fn line_count(&self) -> usize {
+        self.lines.len()
+    }
+
+    pub fn extend_line(&mut self, line: usize, text: &str) {
+        self.lines[line].text += text;
+    }
+
+    pub fn start_block(&mut self, label: &str) {
+        self.label = label.into();
+        self.lines.push(Line { text: format!("{}:", &label[1..]), is_needed: true });
+    }
+
+    pub fn named(&mut self, name: &str, text: String) {
         self.lines.push(Line { text: format!("  {name} = {text}"), is_needed: false });
     }
 
@@ -250,14 +268,13 @@ impl Writer<'_> {
         let (initial, count) = (self.values.clone(), function.blocks.len() + 1);
         let mut edges: Vec<Vec<(String, Vec<String>)>> = vec![Vec::new(); count];
         edges[0].push(("%entry".into(), initial.clone()));
-        let (mut phis, mut label) = (Vec::new(), "entry".to_owned());
+        let mut phis = Vec::new();
         for index in 0..count {
             let is_entered = |(from, block): (usize, &Block)| {
                 block.exit.targets().contains(&index) || (from + 1 == index && block.exit != Exit::Next)
             };
             if function.blocks.iter().enumerate().any(is_entered) {
-                label = format!("b{index}");
-                self.lines.push(Line { text: format!("{label}:"), is_needed: true });
+                self.start_block(&format!("%b{index}"));
             } else {
                 // Only the block before leads here, so the two are one.
                 self.lines.pop();
@@ -286,7 +303,7 @@ impl Writer<'_> {
             block.statements.iter().for_each(|&statement| self.assign(statement));
             self.exit(index + 1, block)
                 .into_iter()
-                .for_each(|(target, values)| edges[target].push((format!("%{label}"), values)));
+                .for_each(|(target, values)| edges[target].push((self.label.clone(), values)));
         }
         self.epilogue();
         for (line, block, variable) in phis {
@@ -364,6 +381,8 @@ pub fn module(plan: &Plan, is_amd: bool) -> String {
             is_uniform: false,
             values,
             recent,
+            inductions: Vec::new(),
+            label: "%entry".into(),
             lines,
             declarations: &mut declarations,
         };

@@ -59,7 +59,9 @@ fn random_kernels_agree_with_the_interpreter() {
     // Of the last two, one spills an argument that is undefined on an entry of an irreducible loop, and one
     // multiplies a copied pair of scalar registers by itself.
     for (seed, cpu) in (0..100).chain([100_456, 300_676]).flat_map(|seed| [(seed, "sm_90"), (seed, "gfx942")]) {
-        let case = Case::new(&Plan::new(seed), cpu).unwrap_or_else(|(_, failure)| panic!("seed {seed}: {failure:?}"));
+        let mut case =
+            Case::new(&Plan::new(seed), cpu).unwrap_or_else(|(_, failure)| panic!("seed {seed}: {failure:?}"));
+        case.checks_allocation = cpu == "gfx942";
         for level in [OptLevel::None, OptLevel::Full] {
             let configuration = Configuration { cpu, compile: Compile::Ours(level) };
             assert_eq!(

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use stepwell::ir::text::{self, PrintOptions};
-use stepwell::{Compiler, FileType, OptLevel, Settings};
+use stepwell::ir::verify;
+use stepwell::{Compiler, Error, FileType, OptLevel, Settings};
 use stepwell_sim::{Device, LaunchFile};
 
 pub use words::mutate;
@@ -19,7 +20,8 @@ pub fn read(name: &str, input: &[u8]) {
     }
 }
 
-/// Compiles text for the vendor that it names, if any. Its length picks the other settings.
+/// Compiles text for the vendor that it names, if any. Its length picks the other settings, and whether each
+/// pass must leave IR that verifies.
 pub fn compile(name: &str, input: &[u8]) {
     let (text, mut rng) = (String::from_utf8_lossy(input), fastrand::Rng::with_seed(input.len() as u64));
     let names = |words: [&str; 2]| words.iter().any(|word| text.contains(word));
@@ -31,7 +33,17 @@ pub fn compile(name: &str, input: &[u8]) {
     };
     settings.options.opt_level = if rng.u8(..4) == 0 { OptLevel::None } else { OptLevel::Full };
     let compiler = Compiler::new(settings).unwrap();
-    let _ = compiler.decode(name, input).and_then(|source| compiler.compile(source));
+    let Ok(source) = compiler.decode(name, input) else { return };
+    let Ok(mut unit) = compiler.read(source, None) else { return };
+    let (steps, manager) = (compiler.pipeline(&unit).unwrap(), compiler.pass_manager(unit.backend.as_deref(), None));
+    let verifies = rng.u8(..4) == 0;
+    let outcome = manager.run_observed(&mut unit.module, &steps, &mut |pass, module| {
+        assert_eq!(if verifies { verify(module) } else { Ok(()) }, Ok(()), "after `{}`", pass.name);
+        Ok(())
+    });
+    let _ = outcome
+        .map_err(|error| Error::new(&error, &unit.module.cx, source))
+        .and_then(|()| compiler.emit(&unit, source));
 }
 
 /// The bytes before the first zero, and those after it.
