@@ -23,7 +23,7 @@ pub use parse_region::Argument;
 pub use parser::Parser;
 pub use printer::Printer;
 
-use crate::{Attr, Body, Context, Module, Op, Result, Symbol, SymbolId, Type};
+use crate::{Attr, Body, Context, Module, Op, Result, Symbol, Type};
 
 /// Reads what follows an op's name.
 pub type ParseHook = fn(&mut Parser<'_>, &mut OpState) -> Result<()>;
@@ -90,11 +90,6 @@ pub fn print(module: &Module, options: PrintOptions) -> String {
     let mut printer = Printer::new(&module.cx, Some(&module.top), options);
     printer.module(module);
     printer.finish()
-}
-
-/// The text of one function or global of a module.
-pub fn print_symbol(module: &Module, id: SymbolId, options: PrintOptions) -> String {
-    print_function(&module.symbols[id], module.body(id), options)
 }
 
 /// The text of one function or global.

@@ -2,19 +2,21 @@
 
 use std::ffi::OsString;
 
-use clap::Command;
+use clap::{Arg, ArgMatches, Command, Parser, value_parser};
 use clap_complete::Shell;
+use stepwell::OptLevel;
 
-/// The process's arguments, with a second dash on each long flag of `command` that has only one.
-///
-/// `--completions=SHELL` alone prints that shell's completions for the command, and ends the process.
-pub fn with_double_dashes(command: &Command) -> Vec<OsString> {
-    let first = std::env::args_os().nth(1);
-    if let Some(shell) = first.and_then(|flag| flag.to_str()?.strip_prefix("--completions=")?.parse::<Shell>().ok()) {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut command.clone(), command.get_name(), &mut script);
-        std::process::exit(crate::files::write("-".as_ref(), &script).is_err().into());
-    }
+const COMPLETIONS: &str = "completions";
+
+/// The process's arguments. Wrong usage, `--help` and `--completions` end the process.
+pub fn parse<P: Parser>() -> P {
+    P::from_arg_matches(&matches(P::command())).unwrap_or_else(|error| error.exit())
+}
+
+/// The same, for a command that has flags besides those of a [`Parser`].
+pub fn matches(command: Command) -> ArgMatches {
+    let completions = Arg::new(COMPLETIONS).long(COMPLETIONS).value_name("SHELL").value_parser(value_parser!(Shell));
+    let mut command = command.arg(completions.exclusive(true).help("Print this tool's completions for a shell"));
     let is_long = |name: &str| {
         matches!(name, "help" | "version") || command.get_arguments().any(|arg| arg.get_long() == Some(name))
     };
@@ -22,5 +24,21 @@ pub fn with_double_dashes(command: &Command) -> Vec<OsString> {
         Some(flag) if flag.split('=').next().is_some_and(is_long) => format!("--{flag}").into(),
         _ => argument,
     };
-    std::env::args_os().map(respell).collect()
+    let arguments: Vec<_> = std::env::args_os().map(respell).collect();
+    let matches = command.try_get_matches_from_mut(arguments).unwrap_or_else(|error| error.exit());
+    if let Some(&shell) = matches.get_one::<Shell>(COMPLETIONS) {
+        let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+        clap_complete::generate(shell, &mut command, name, &mut script);
+        std::process::exit(crate::files::write("-".as_ref(), &script).is_err().into());
+    }
+    matches
+}
+
+/// Reads the value of `-O`.
+pub fn opt_level(level: &str) -> Result<OptLevel, &'static str> {
+    match level {
+        "0" => Ok(OptLevel::None),
+        "1" | "2" | "3" => Ok(OptLevel::Full),
+        _ => Err("the levels are 0 to 3"),
+    }
 }

@@ -60,8 +60,8 @@ struct Options {
     #[arg(long, conflicts_with = "threads")]
     mlir_disable_threading: bool,
     /// Spread functions over this many threads
-    #[arg(short = 'j', value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
-    threads: u8,
+    #[arg(short = 'j', value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: u16,
 }
 
 /// Runs an `-opt` tool called `name` on the process's arguments, with these dialects, passes and rules besides stepwell's own.
@@ -76,8 +76,7 @@ pub fn main(
         let flag = Arg::new(pass.name).long(pass.name).help(pass.summary).help_heading("Passes");
         flag.action(ArgAction::Append).num_args(0).default_missing_value("")
     };
-    let mut command = Options::command().name(name).args(passes.iter().map(flag));
-    let matches = command.clone().get_matches_from(arguments::with_double_dashes(&command));
+    let matches = arguments::matches(Options::command().name(name).args(passes.iter().map(flag)));
     let options = Options::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut settings = Settings { cpu: options.mcpu.clone(), threads: options.threads.into(), ..Settings::default() };
     settings.options.rules = [&[&stepwell_convert::RULES], rules].concat();
@@ -88,7 +87,7 @@ pub fn main(
     let mut steps = flagged_steps(&matches, &passes);
     match parse_pipeline(options.pass_pipeline.as_deref().unwrap_or(""), &passes, compiler.registry()) {
         Ok(more) => steps.extend(more),
-        Err(message) => command.error(clap::error::ErrorKind::InvalidValue, message).exit(),
+        Err(message) => Options::command().name(name).error(clap::error::ErrorKind::InvalidValue, message).exit(),
     }
     let timings = options.mlir_timing.then(Timings::default);
     finish(Tool { options, compiler, steps, timings }.run())

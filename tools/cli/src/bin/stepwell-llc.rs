@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, ValueEnum};
+use clap::{Parser, ValueEnum};
 use stepwell::ir::text::{self, PrintOptions};
 use stepwell::passes::{Options, Step, Timings};
 use stepwell::{Compiler, Error, FileType, OptLevel, Settings};
@@ -32,8 +32,8 @@ struct Flags {
     #[arg(long, value_name = "FEATURES", value_delimiter = ',', allow_hyphen_values = true)]
     mattr: Vec<String>,
     /// 0 does only what lowering needs; 1 to 3 all optimise fully
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
-    level: u8,
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "3", value_parser = arguments::opt_level)]
+    level: OptLevel,
     /// The form of the output
     #[arg(long, value_enum, default_value_t = Form::Asm)]
     filetype: Form,
@@ -96,7 +96,6 @@ enum Contraction {
 
 impl Flags {
     fn settings(&self) -> Settings {
-        let opt_level = if self.level == 0 { OptLevel::None } else { OptLevel::Full };
         Settings {
             cpu: self.mcpu.clone(),
             triple: self.mtriple.clone().or(self.march.clone()),
@@ -107,7 +106,11 @@ impl Flags {
                 Form::Obj => FileType::Object,
                 Form::Hsaco => FileType::CodeObject,
             },
-            options: Options { opt_level, contract_fast: self.fp_contract == Contraction::Fast, ..Options::default() },
+            options: Options {
+                opt_level: self.level,
+                contract_fast: self.fp_contract == Contraction::Fast,
+                ..Options::default()
+            },
             threads: self.threads.into(),
         }
     }
@@ -176,7 +179,7 @@ fn compile(flags: &Flags, timings: Option<&Timings>) -> Result<(), Box<dyn std::
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let flags = Flags::parse_from(arguments::with_double_dashes(&Flags::command()));
+    let flags: Flags = arguments::parse();
     let timings = flags.time_passes.then(Timings::default);
     let outcome = (0..flags.time_compilations).try_for_each(|_| compile(&flags, timings.as_ref()));
     timings.inspect(|timings| eprint!("{timings}"));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, ValueEnum};
+use clap::{Parser, ValueEnum};
 use stepwell::{Compiler, OptLevel, Settings};
 use stepwell_cli::interpret::Session;
 use stepwell_cli::{arguments, files, finish};
@@ -40,8 +40,8 @@ struct Options {
     #[arg(long)]
     find_broken_pass: bool,
     /// How hard to optimise IR that is compiled
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
-    opt_level: u8,
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "3", value_parser = arguments::opt_level)]
+    opt_level: OptLevel,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -77,7 +77,7 @@ fn execute(options: &Options, file: &mut LaunchFile) -> Result<Stats, String> {
         };
     }
     let mut settings = Settings { cpu: options.mcpu.clone(), ..Settings::default() };
-    settings.options.opt_level = if options.opt_level == 0 { OptLevel::None } else { OptLevel::Full };
+    settings.options.opt_level = options.opt_level;
     let compiler = Compiler::new(settings).map_err(|error| error.to_string())?;
     let source = compiler.decode(&name, &program).map_err(|error| error.to_string())?;
     match device {
@@ -107,5 +107,5 @@ fn run(options: &Options) -> Result<(), String> {
 }
 
 fn main() -> ExitCode {
-    finish(run(&Options::parse_from(arguments::with_double_dashes(&Options::command()))))
+    finish(run(&arguments::parse()))
 }
