@@ -16,6 +16,16 @@ pub enum Bank {
 }
 
 impl Bank {
+    #[inline]
+    const fn numbered(number: u16) -> Option<Self> {
+        match number {
+            0 => Some(Self::Scalar),
+            1 => Some(Self::Vector),
+            2 => Some(Self::Accumulator),
+            _ => None,
+        }
+    }
+
     /// The register with this number.
     #[inline]
     pub const fn reg(self, number: usize) -> Reg {
@@ -102,7 +112,19 @@ impl Reg {
     /// Its bank, with or without a register; none for a constant.
     #[inline]
     pub fn bank(self) -> Option<Bank> {
-        BANKS.get(usize::from(self.0.checked_sub(UNASSIGNED).unwrap_or(self.0 >> 8))).copied()
+        Bank::numbered(self.0.checked_sub(UNASSIGNED).unwrap_or(self.0 >> 8))
+    }
+
+    /// The bank of a word that has no register yet.
+    #[inline]
+    pub fn unassigned_bank(self) -> Option<Bank> {
+        Bank::numbered(self.0.wrapping_sub(UNASSIGNED))
+    }
+
+    /// Whether this is a register of the hardware that is named by a letter and a number.
+    #[inline]
+    pub fn is_numbered(self) -> bool {
+        self < Self::VCC || (256..UNASSIGNED).contains(&self.0)
     }
 
     /// Its number in its bank.
@@ -133,8 +155,7 @@ impl Reg {
     /// Its name, unless that is a letter and a number.
     #[inline]
     pub fn special_name(self) -> Option<&'static str> {
-        let is_numbered = self < Self::VCC || (256..UNASSIGNED).contains(&self.0);
-        if is_numbered { None } else { Self::NAMED.iter().find(|named| named.0 == self).map(|named| named.1) }
+        if self.is_numbered() { None } else { Self::NAMED.iter().find(|named| named.0 == self).map(|named| named.1) }
     }
 }
 

@@ -1,8 +1,8 @@
 //! What the table says of one instruction.
 
-use stepwell_ir::{OpInfo, Props, Traits};
+use stepwell_ir::{OpInfo, Props, Traits, Type};
 
-use crate::{Alu, Immediate, Matrix, Memory};
+use crate::{Alu, Bank, Immediate, Matrix, Memory, Reg};
 
 /// An encoding family.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -198,9 +198,27 @@ pub struct Row {
     /// The words of all its sources.
     pub source_words: u8,
     kinds: [Kind; 6],
+    /// The words of each of `kinds`.
+    widths: [u8; 6],
+    /// Where its results start in [`RESULT_TYPES`].
+    first_type: u8,
     result_count: u8,
     kind_count: u8,
 }
+
+/// The results of every instruction are a run of these: vector words, then scalar ones, then `scc`.
+static RESULT_TYPES: [Type; 50] = {
+    let (mut types, mut index) = ([Bank::Scalar.ty(); 50], 0);
+    while index < VECTORS_END {
+        types[index as usize] = Bank::Vector.ty();
+        index += 1;
+    }
+    types[SCALARS_END as usize] = Reg::SCC.ty();
+    types[SCALARS_END as usize + 1] = Bank::Accumulator.ty();
+    types
+};
+const VECTORS_END: u8 = 32;
+const SCALARS_END: u8 = 48;
 
 impl Row {
     pub(crate) const fn new(
@@ -210,13 +228,20 @@ impl Row {
         results: &[Kind],
         sources: &[Kind],
     ) -> Self {
-        let (mut kinds, mut words, mut index) = ([Kind::B32; 6], [0; 2], 0);
+        let (mut kinds, mut widths, mut words, mut index) = ([Kind::B32; 6], [0; 6], [0; 2], 0);
         while index < results.len() + sources.len() {
             let is_source = index >= results.len();
             kinds[index] = if is_source { sources[index - results.len()] } else { results[index] };
-            words[is_source as usize] += kinds[index].words() as u8;
+            widths[index] = kinds[index].words() as u8;
+            words[is_source as usize] += widths[index];
             index += 1;
         }
+        let first_type = match results {
+            [Kind::A] => SCALARS_END + 1,
+            [] | [Kind::S(_) | Kind::Mask, ..] => SCALARS_END - words[0],
+            _ if format.is_salu() => SCALARS_END - words[0],
+            _ => VECTORS_END - widths[0],
+        };
         Self {
             name,
             format,
@@ -227,6 +252,8 @@ impl Row {
             result_words: words[0],
             source_words: words[1],
             kinds,
+            widths,
+            first_type,
             result_count: results.len() as u8,
             kind_count: index as u8,
         }
@@ -242,6 +269,43 @@ impl Row {
     #[inline]
     pub fn sources(&self) -> &[Kind] {
         &self.kinds[self.result_count.into()..self.kind_count.into()]
+    }
+
+    /// Its last source, which is where `scc`, `m0`, `vcc` or a mask stands.
+    #[inline]
+    pub fn last_source(&self) -> Option<Kind> {
+        self.sources().last().copied()
+    }
+
+    /// Whether it is a vector instruction that reads one lane into a scalar register.
+    #[inline]
+    pub const fn reads_lane(&self) -> bool {
+        self.result_count == 1 && matches!(self.kinds[0], Kind::S(1)) && self.format.is_valu()
+    }
+
+    /// The words of each result.
+    #[inline]
+    pub fn result_widths(&self) -> &[u8] {
+        &self.widths[..self.result_count.into()]
+    }
+
+    /// The words of each source.
+    #[inline]
+    pub fn source_widths(&self) -> &[u8] {
+        &self.widths[self.result_count.into()..self.kind_count.into()]
+    }
+
+    /// Whether a source has several words.
+    #[inline]
+    pub const fn has_wide_source(&self) -> bool {
+        self.source_words != self.kind_count - self.result_count
+    }
+
+    /// The types of its results before they have registers, with `scc` if it writes that.
+    #[inline]
+    pub fn result_types(&self) -> &'static [Type] {
+        let start = usize::from(self.first_type);
+        &RESULT_TYPES[start..start + usize::from(self.result_words) + usize::from(self.has(Flags::SCC))]
     }
 
     /// Whether it has any of these flags.

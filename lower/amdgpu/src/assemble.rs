@@ -47,9 +47,8 @@ fn substitute(body: &Body, op: Op) -> Option<String> {
     let results: Vec<Value> = body.results(op).collect();
     let [outputs, inputs] = [body.result_groups(op), body.operand_groups(op)];
     let groups: Vec<&[Value]> = outputs
-        .iter()
         .map(|group| &results[group.range()])
-        .chain(inputs.iter().map(|group| &body.operands(op)[group.range()]))
+        .chain(inputs.map(|group| &body.operands(op)[group.range()]))
         .collect();
     let (mut rest, mut text) =
         (body.props::<Assembly>(op).template.map_or("", |template| body.cx().str(template)), String::new());

@@ -23,30 +23,34 @@ const IDLE_PAIR: Reg = Bank::Scalar.reg(40);
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     require_machine_code(function.body, function.symbol.loc)?;
     let (cpu, body, mut maker) = (function.env.target_as::<Processor>()?, &mut *function.body, Maker::new());
-    let (mut record, mut is_written) = (Record::of(function.cx, function.symbol), vec![false; Reg::COUNT]);
-    let mut counts = [0; 3];
-    for block in body.code_blocks().to_vec() {
-        let old = std::mem::take(body.ops_mut(block));
-        let mut ops = Vec::with_capacity(old.len());
-        for op in old {
-            maker.loc = body.loc(op);
-            let (start, is_entry) = (ops.len(), body.opcode(op) == isa::entry);
-            let mut note = |reg: Reg, writes: bool| {
-                if let Some(bank) = reg.bank().filter(|_| reg.is_physical() && reg.special_name().is_none()) {
-                    counts[bank as usize] = counts[bank as usize].max(reg.number() as u32 + 1);
-                    is_written[usize::from(reg.0)] |= writes;
+    let (mut record, mut is_written) = (Record::of(function.cx, function.symbol), [false; Reg::COUNT]);
+    let (mut counts, mut ops) = ([0; 3], Vec::new());
+    let mut note = |reg: Reg, writes: bool| {
+        if reg.is_numbered() {
+            let count = &mut counts[usize::from(reg.0 >> 8)];
+            *count = (*count).max(reg.number() as u32 + 1);
+            is_written[usize::from(reg.0)] |= writes;
+        }
+    };
+    for position in 0..body.code_blocks().len() {
+        let block = body.code_blocks()[position];
+        let mut old = std::mem::take(body.ops_mut(block));
+        ops.reserve(old.len());
+        for &op in &old {
+            for reg in body.results(op).map(|result| body.reg(result)) {
+                if !reg.is_physical() {
+                    bail!(body.loc(op), "this pass needs registers; run the allocators first");
                 }
-            };
-            if body.results(op).any(|result| !body.reg(result).is_physical()) {
-                bail!(body.loc(op), "this pass needs registers; run the allocators first");
+                note(reg, body.opcode(op) != isa::entry);
             }
-            body.results(op).for_each(|result| note(body.reg(result), !is_entry));
             match body.opcode(op) {
                 isa::undef | isa::entry | isa::sched_barrier => {}
                 isa::inline_asm => {
                     let clobbers =
                         body.attr(op, CLOBBERS).and_then(|list| function.cx.as_ints(list)).unwrap_or_default();
                     clobbers.iter().for_each(|&reg| note(Reg(reg as u16), true));
+                    let start = ops.len();
+                    maker.loc = body.loc(op);
                     crate::assemble::assemble(cpu, body, &mut maker, op, &mut ops)?;
                     let named =
                         ops[start..].iter().flat_map(|&op| body.results(op).chain(body.operands(op).iter().copied()));
@@ -55,7 +59,8 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
                 _ => settle(cpu, body, &mut maker, op, &mut ops, &mut note),
             }
         }
-        *body.ops_mut(block) = ops;
+        old.clear();
+        *body.ops_mut(block) = std::mem::replace(&mut ops, old);
     }
     [record.scalars, record.vectors, record.accumulators] = counts;
     maker.loc = function.symbol.loc;
@@ -70,7 +75,9 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         bail!(function.symbol.loc, "the function needs more vector registers than {} has", cpu.name)
     };
     let first = body.code_blocks()[0];
-    body.ops_mut(first).splice(0..0, prologue);
+    if !prologue.is_empty() {
+        body.ops_mut(first).splice(0..0, prologue);
+    }
     shorten_jumps(body, &mut maker);
     Record::update(function.cx, function.symbol, |old| *old = record);
     Ok(())
@@ -86,6 +93,7 @@ fn settle(
     note: &mut impl FnMut(Reg, bool),
 ) {
     let row = body.row(op);
+    maker.loc = body.loc(op);
     if row.format == Format::Vop3p && row.sources()[0] == Kind::PkF32 {
         // A word that stands for both halves is read from the pair that it is in.
         for (source, index) in (0..row.sources().len()).map(|source| (source, 2 * source)) {
@@ -115,6 +123,7 @@ fn settle(
             return;
         }
     } else if matches!(row.format, Format::Vop2 | Format::Vopc)
+        && row.result_words > 1
         && row.results().last() == Some(&Kind::Mask)
         && row.sources()[0].words() == 1
     {

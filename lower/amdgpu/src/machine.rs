@@ -8,10 +8,22 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stepwell_dialect_amdgpu::{self as dialect, Bank, Flags, Format, Kind, Reg, Row, SLOT, isa};
-use stepwell_ir::{Attr, Attrs, Block, Body, Context, Loc, Op, Opcode, Result, Type, Value, bail};
+use stepwell_ir::entity::packed_option::PackedOption;
+use stepwell_ir::{Attrs, Block, Body, Context, Loc, Op, Opcode, Result, Type, Value, bail};
 
 /// A few machine values.
-pub(crate) type Words = SmallVec<[Value; 4]>;
+pub(crate) type Words = SmallVec<[Value; 6]>;
+
+/// A copy of some words. The common counts avoid a call to `memcpy`.
+#[inline(always)]
+pub(crate) fn list(words: &[Value]) -> Words {
+    match *words {
+        [a] => Words::from_buf_and_len([a; 6], 1),
+        [a, b] => Words::from_buf_and_len([a, b, b, b, b, b], 2),
+        [a, b, c] => Words::from_buf_and_len([a, b, c, c, c, c], 3),
+        _ => Words::from_slice(words),
+    }
+}
 
 const OPERAND_GROUPS: &str = "operand_groups";
 const RESULT_GROUPS: &str = "result_groups";
@@ -45,7 +57,52 @@ pub(crate) struct Group {
     pub pin: Pin,
 }
 
-pub(crate) type Groups = SmallVec<[Group; 6]>;
+/// The groups of an op's operands or results: those of its row or of its attribute, then the words that are tied.
+#[derive(Clone)]
+pub(crate) struct Groups<'a> {
+    kinds: &'static [Kind],
+    listed: &'a [[i64; 2]],
+    words: Range<u16>,
+    /// The start of the one of `kinds` that is tied to the results, if any is.
+    tied: Option<u16>,
+}
+
+impl<'a> Groups<'a> {
+    #[inline]
+    fn of_kinds(kinds: &'static [Kind], words: usize) -> Self {
+        Self { kinds, listed: &[], words: 0..words as u16, tied: None }
+    }
+
+    #[cold]
+    fn of_attribute(body: &'a Body, op: Op, key: &str, words: usize) -> Self {
+        let numbers = body.attr(op, key).and_then(|list| body.cx().as_ints(list)).unwrap_or_default();
+        Self { listed: numbers.as_chunks().0, ..Self::of_kinds(&[], if numbers.is_empty() { 0 } else { words }) }
+    }
+}
+
+impl Iterator for Groups<'_> {
+    type Item = Group;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Group> {
+        let start = self.words.start;
+        if start >= self.words.end {
+            return None;
+        }
+        let (len, pin) = match self.kinds.split_off_first() {
+            Some(Kind::Vcc) => (2, Pin::At(Reg::VCC)),
+            Some(kind) => (kind.words() as u16, if self.tied == Some(start) { Pin::Tied(0) } else { Pin::Free }),
+            None => match self.listed.split_off_first() {
+                Some(&[len, -1]) => (len as u16, Pin::Free),
+                Some(&[len, pin]) if pin >= 0 => (len as u16, Pin::At(Reg(pin as u16))),
+                Some(&[len, pin]) => (len as u16, Pin::Tied((-2 - pin) as u16)),
+                None => (self.words.end - start, Pin::Tied(0)),
+            },
+        };
+        self.words.start += len;
+        Some(Group { start, len, pin })
+    }
+}
 
 impl Group {
     #[inline]
@@ -58,6 +115,12 @@ impl Group {
 #[inline]
 pub(crate) fn tuple_align(bank: Bank, words: usize) -> usize {
     if bank == Bank::Scalar && words > 2 { 4 } else { words.min(2) }
+}
+
+/// Whether a tuple of `words` registers may start at this one.
+#[inline]
+pub(crate) fn is_aligned(bank: Bank, words: usize, number: usize) -> bool {
+    number & (tuple_align(bank, words) - 1) == 0
 }
 
 /// The attributes that give the groups of an op with no fixed operands: a length and a pin for each.
@@ -74,35 +137,6 @@ pub(crate) fn group_attrs(cx: &Context, operands: &[(usize, Pin)], results: &[(u
     attrs
 }
 
-#[cold]
-fn listed_groups(body: &Body, list: Option<Attr>) -> Groups {
-    let (numbers, mut start) = (list.and_then(|list| body.cx().as_ints(list)).unwrap_or_default(), 0);
-    let group = |&[len, pin]: &[i64; 2]| {
-        let pin = match pin {
-            -1 => Pin::Free,
-            0.. => Pin::At(Reg(pin as u16)),
-            _ => Pin::Tied((-2 - pin) as u16),
-        };
-        start += len as u16;
-        Group { start: start - len as u16, len: len as u16, pin }
-    };
-    numbers.as_chunks().0.iter().map(group).collect()
-}
-
-#[inline]
-fn row_groups(kinds: &[Kind], count: usize) -> Groups {
-    let (mut groups, mut start) = (Groups::new(), 0);
-    for &kind in kinds.iter().take_while(|_| count != 0) {
-        groups.push(Group {
-            start,
-            len: kind.words() as u16,
-            pin: if kind == Kind::Vcc { Pin::At(Reg::VCC) } else { Pin::Free },
-        });
-        start += kind.words() as u16;
-    }
-    groups
-}
-
 /// Questions about machine ops and values.
 pub(crate) trait Machine {
     fn row(&self, op: Op) -> &'static Row;
@@ -112,9 +146,9 @@ pub(crate) trait Machine {
     /// The bank of a value that has no register yet.
     fn unassigned_bank(&self, value: Value) -> Option<Bank>;
     /// How the operands that go to no successor group.
-    fn operand_groups(&self, op: Op) -> Groups;
+    fn operand_groups(&self, op: Op) -> Groups<'_>;
     /// How the results group, but for `scc`.
-    fn result_groups(&self, op: Op) -> Groups;
+    fn result_groups(&self, op: Op) -> Groups<'_>;
     /// The blocks that hold code.
     fn code_blocks(&self) -> &[Block];
 }
@@ -132,38 +166,31 @@ impl Machine for Body {
 
     #[inline]
     fn immediate(&self, value: Value) -> Option<u32> {
-        if self.reg(value) == Reg::IMM { self.def_op(value).map(|op| self.raw_props(op) as u32) } else { None }
+        self.def_as(value, isa::imm).map(|op| self.raw_props(op) as u32)
     }
 
     #[inline]
     fn unassigned_bank(&self, value: Value) -> Option<Bank> {
-        let reg = self.reg(value);
-        if reg.is_physical() { None } else { reg.bank() }
+        self.reg(value).unassigned_bank()
     }
 
-    #[inline]
-    fn operand_groups(&self, op: Op) -> Groups {
+    #[inline(always)]
+    fn operand_groups(&self, op: Op) -> Groups<'_> {
         let (row, count) = (self.row(op), self.own_operands(op).len());
         if row.format == Format::Pseudo && self.attrs(op).is_some() {
-            return listed_groups(self, self.attr(op, OPERAND_GROUPS));
+            return Groups::of_attribute(self, op, OPERAND_GROUPS, count);
         }
-        let mut groups = row_groups(row.sources(), count);
-        if count > row.source_words.into() {
-            let start = u16::from(row.source_words);
-            groups.push(Group { start, len: count as u16 - start, pin: Pin::Tied(0) });
-        } else if row.format == Format::Mubuf && row.has(Flags::STORE) && self.results(op).len() != 0 {
-            groups[1].pin = Pin::Tied(0);
-        }
-        groups
+        let tied = returns_in_data(self, op, row).then(|| row.source_widths()[0].into());
+        Groups { tied, ..Groups::of_kinds(row.sources(), count) }
     }
 
-    #[inline]
-    fn result_groups(&self, op: Op) -> Groups {
-        let row = self.row(op);
+    #[inline(always)]
+    fn result_groups(&self, op: Op) -> Groups<'_> {
+        let (row, count) = (self.row(op), self.results(op).len());
         match row.format {
-            Format::Pseudo if self.attrs(op).is_some() => listed_groups(self, self.attr(op, RESULT_GROUPS)),
-            Format::Pseudo if self.opcode(op) == isa::undef => row_groups(&[Kind::B32], 1),
-            _ => row_groups(row.results(), self.results(op).len()),
+            Format::Pseudo if self.attrs(op).is_some() => Groups::of_attribute(self, op, RESULT_GROUPS, count),
+            Format::Pseudo if self.opcode(op) == isa::undef => Groups::of_kinds(&[Kind::B32], count),
+            _ => Groups::of_kinds(row.results(), count.min(row.result_words.into())),
         }
     }
 
@@ -171,6 +198,18 @@ impl Machine for Body {
     fn code_blocks(&self) -> &[Block] {
         &self.blocks(Body::ROOT)[1..]
     }
+}
+
+/// Whether a function may have a matrix instruction.
+pub(crate) fn may_hold_matrices(body: &Body) -> bool {
+    let rows = isa::v_mfma_f32_16x16x8_xf32.index()..=isa::v_smfmac_f32_32x32x32_fp8_fp8.index();
+    rows.into_iter().any(|index| body.may_hold(&[Opcode::new(SLOT, index)]))
+}
+
+/// Whether an op is a buffer atomic that leaves its result where its data was.
+#[inline]
+pub(crate) fn returns_in_data(body: &Body, op: Op, row: &Row) -> bool {
+    row.format == Format::Mubuf && row.has(Flags::STORE) && body.results(op).len() != 0
 }
 
 /// Refuses a function that a pass on machine code cannot take.
@@ -183,7 +222,7 @@ pub(crate) fn require_machine_code(body: &Body, loc: Loc) -> Result<()> {
 
 /// Makes ops, and the constants that they use.
 pub(crate) struct Maker {
-    regs: Vec<Option<Value>>,
+    regs: Vec<PackedOption<Value>>,
     imms: FxHashMap<u32, Value>,
     /// The position that new ops get.
     pub loc: Loc,
@@ -195,10 +234,14 @@ impl Maker {
     }
 
     /// A new constant op, before the entry block's jump.
+    #[inline(never)]
     pub fn constant(body: &mut Body, opcode: Opcode, reg: Reg, props: u64) -> Value {
         let op = body.create(opcode, &[], &[reg.ty()], props, Loc::UNKNOWN);
         let ops = body.ops_mut(body.entry());
-        ops.insert(ops.len() - 1, op);
+        ops.push(op);
+        if let [.., jump, new] = &mut ops[..] {
+            std::mem::swap(jump, new);
+        }
         body.result(op)
     }
 
@@ -210,10 +253,18 @@ impl Maker {
     /// The operand that reads a register, or [`Reg::OFF`].
     #[inline]
     pub fn reg(&mut self, body: &mut Body, reg: Reg) -> Value {
-        if self.regs.is_empty() {
-            self.regs.resize(usize::from(Reg::OFF.0) + 1, None);
+        match self.regs.get(usize::from(reg.0)).and_then(|known| known.expand()) {
+            Some(known) => known,
+            None => self.new_reg(body, reg),
         }
-        *self.regs[usize::from(reg.0)].get_or_insert_with(|| Self::constant(body, isa::reg, reg, 0))
+    }
+
+    #[inline(never)]
+    fn new_reg(&mut self, body: &mut Body, reg: Reg) -> Value {
+        self.regs.resize(usize::from(Reg::OFF.0) + 1, None.into());
+        let value = Self::constant(body, isa::reg, reg, 0);
+        self.regs[usize::from(reg.0)] = value.into();
+        value
     }
 
     /// The operands that read two registers.
@@ -224,9 +275,9 @@ impl Maker {
     /// An op whose results go to `result` and the registers after it.
     pub fn op(&mut self, body: &mut Body, opcode: Opcode, result: Reg, operands: &[Value], props: u64) -> Op {
         let step = usize::from(result.is_physical());
-        let words = 0..dialect::row(opcode).result_words.into();
-        let types: SmallVec<[Type; 4]> = words.map(|word| result.plus(word * step).ty()).collect();
-        body.create(opcode, operands, &types, props, self.loc)
+        let op = body.create(opcode, operands, &[result.ty(); 4][..dialect::row(opcode).result_words.into()], props, self.loc);
+        body.results(op).enumerate().skip(1).for_each(|(word, value)| body.set_type(value, result.plus(word * step).ty()));
+        op
     }
 
     /// An op with no operands or results.
@@ -274,10 +325,20 @@ pub(crate) struct FrameAccess {
 
 /// Puts ops just before the terminator of a block.
 pub(crate) fn insert_before_terminator(body: &mut Body, block: Block, ops: impl IntoIterator<Item = Op>) {
-    let list = body.ops_mut(block);
-    let terminator = list.pop();
-    list.extend(ops);
-    list.extend(terminator);
+    let own = body.ops_mut(block);
+    let terminator = own.pop();
+    own.extend(ops);
+    own.extend(terminator);
+}
+
+/// Puts each new op before the one that has its index now. The indices rise.
+pub(crate) fn insert_ops(ops: &mut Vec<Op>, insertions: &[(usize, Op)]) {
+    let (mut end, Some(&(_, filler))) = (ops.len(), insertions.first()) else { return };
+    ops.resize(end + insertions.len(), filler);
+    for (earlier, &(index, op)) in insertions.iter().enumerate().rev() {
+        ops.copy_within(index..end, index + earlier + 1);
+        (ops[index + earlier], end) = (op, index);
+    }
 }
 
 const FLOAT_CONSTANTS: [(u16, u32, u64); 9] = [

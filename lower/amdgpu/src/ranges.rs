@@ -1,40 +1,32 @@
 //! How many bits the integers of a function need.
 
-use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Body, Cfg, Value};
+use stepwell_ir::{Body, Value};
 use stepwell_passes::Function;
-use stepwell_passes::analysis::{Facts, tracked_bits};
+use stepwell_passes::analysis::{Fact, Facts, tracked_bits};
 
-pub(crate) struct Ranges {
-    /// By value, its bits as an unsigned and as a signed number.
-    bits: Vec<[u8; 2]>,
+/// What a value that is no integer of at most 64 bits is said to need.
+const UNKNOWN: u32 = 255;
+
+pub(crate) struct Ranges<'a> {
+    body: &'a Body,
+    facts: Facts<'a>,
 }
 
-impl Ranges {
-    pub fn new(function: &Function<'_>) -> Self {
-        let (body, facts) = (&*function.body, Facts::of(function, &Cfg::new(function.body, Body::ROOT)));
-        let mut bits = vec![[u8::MAX; 2]; body.value_count()];
-        for &block in body.blocks(Body::ROOT) {
-            for value in
-                body.block_args(block).iter().copied().chain(body.ops(block).iter().flat_map(|&op| body.results(op)))
-            {
-                if let Some(width) = tracked_bits(body.ty(value)) {
-                    let fact = facts.get(body, value);
-                    let magnitude = 64 - (fact.max.max(0) | !fact.min.min(-1)).leading_zeros() as u8;
-                    bits[value.index()] = [if fact.min < 0 { width as u8 } else { magnitude }, magnitude + 1];
-                }
-            }
-        }
-        Self { bits }
+fn magnitude(fact: Fact) -> u32 {
+    64 - (fact.max.max(0) | !fact.min.min(-1)).leading_zeros()
+}
+
+impl<'a> Ranges<'a> {
+    pub fn new(function: &'a Function<'a>) -> Self {
+        Self { body: function.body, facts: Facts::of(function, &function.body.graph()) }
     }
 
-    #[inline]
     pub fn unsigned_bits(&self, value: Value) -> u32 {
-        self.bits[value.index()][0].into()
+        let fact = self.facts.get(self.body, value);
+        tracked_bits(self.body.ty(value)).map_or(UNKNOWN, |width| if fact.min < 0 { width } else { magnitude(fact) })
     }
 
-    #[inline]
     pub fn signed_bits(&self, value: Value) -> u32 {
-        self.bits[value.index()][1].into()
+        tracked_bits(self.body.ty(value)).map_or(UNKNOWN, |_| magnitude(self.facts.get(self.body, value)) + 1)
     }
 }

@@ -4,7 +4,8 @@
 //! these become distances from the newest access, merged by the stricter, and loops are walked until nothing changes.
 //! Scalar and flat accesses finish out of order, so while one is outstanding only a count of zero says anything.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use stepwell_dialect_amdgpu::{Flags, Format, Reg, isa};
 use stepwell_dialects::func;
@@ -14,7 +15,7 @@ use stepwell_passes::Function;
 
 use crate::Processor;
 use crate::function::RETURN_ADDRESS;
-use crate::machine::{Machine, Maker, require_machine_code};
+use crate::machine::{Machine, Maker, insert_ops, require_machine_code};
 
 const VM: usize = 0;
 const LGKM: usize = 1;
@@ -52,7 +53,7 @@ impl Counts {
 }
 
 /// What is outstanding between blocks.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 struct Pending {
     /// Each register and counter with the accesses that came after its own, in order.
     registers: Vec<(u16, u8, u8)>,
@@ -63,13 +64,19 @@ struct Pending {
 impl Pending {
     /// Takes in another path. Returns whether that changed anything.
     fn merge(&mut self, other: &Self) -> bool {
-        let old = self.clone();
-        self.registers.extend_from_slice(&other.registers);
-        self.registers.sort();
-        self.registers.dedup_by_key(|entry| (entry.0, entry.1));
-        self.outstanding = std::array::from_fn(|counter| old.outstanding[counter].max(other.outstanding[counter]));
-        self.is_unordered = std::array::from_fn(|counter| old.is_unordered[counter] || other.is_unordered[counter]);
-        *self != old
+        let covers = |&(register, counter, distance): &(u16, u8, u8)| {
+            let found = self.registers.binary_search_by_key(&(register, counter), |entry| (entry.0, entry.1));
+            found.is_ok_and(|index| self.registers[index].2 <= distance)
+        };
+        let (old, is_covered) = ((self.outstanding, self.is_unordered), other.registers.iter().all(covers));
+        if !is_covered {
+            self.registers.extend_from_slice(&other.registers);
+            self.registers.sort();
+            self.registers.dedup_by_key(|entry| (entry.0, entry.1));
+        }
+        self.outstanding = std::array::from_fn(|counter| old.0[counter].max(other.outstanding[counter]));
+        self.is_unordered = std::array::from_fn(|counter| old.1[counter] || other.is_unordered[counter]);
+        !is_covered || (self.outstanding, self.is_unordered) != old
     }
 }
 
@@ -80,10 +87,12 @@ struct Walker<'a> {
     issued: [u32; 3],
     done: [u32; 3],
     unordered: [u32; 3],
+    /// By register, the access on each counter that it waits for; and whether any of those may not be done.
     serials: Vec<[u32; 3]>,
+    is_awaited: [bool; Reg::OFF.0 as usize + 1],
     touched: Vec<u16>,
     /// For the recent accesses of each counter, where in the block they stand.
-    issued_at: [[usize; 64]; 3],
+    issued_at: [[u32; 64]; 3],
     /// The waits of the block: before which op, and the counts.
     waits: Vec<(usize, [u8; 3])>,
     /// For each counter, the access that the last wait was first for, if none has been issued since.
@@ -111,13 +120,15 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         done: [0; 3],
         unordered: [0; 3],
         serials,
+        is_awaited: [false; _],
         touched,
         issued_at,
         waits: Vec::new(),
         last_awaited: [None; 3],
     };
-    let mut stale = BTreeSet::from([0]);
-    while let Some(position) = stale.pop_first() {
+    let (mut stale, mut is_stale) = (BinaryHeap::from([Reverse(0)]), vec![false; blocks.len()]);
+    while let Some(Reverse(position)) = stale.pop() {
+        is_stale[position] = false;
         let ops = body.ops(blocks[position]);
         walker.start(entries[position].get_or_insert_default());
         ops.iter().enumerate().for_each(|(index, &op)| walker.op(index, op));
@@ -130,8 +141,9 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         let pending = walker.end();
         waits[position] = std::mem::take(&mut walker.waits);
         for target in targets(position) {
-            if entries[target].is_none() | entries[target].get_or_insert_default().merge(&pending) {
-                stale.insert(target);
+            let has_changed = entries[target].is_none() | entries[target].get_or_insert_default().merge(&pending);
+            if has_changed && !std::mem::replace(&mut is_stale[target], true) {
+                stale.push(Reverse(target));
             }
         }
     }
@@ -141,16 +153,17 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         waits[0].iter_mut().for_each(|wait| wait.0 += 1);
         function.body.ops_mut(blocks[0]).insert(0, first);
     }
-    let (body, mut maker) = (&mut *function.body, Maker::new());
+    let (body, mut maker, mut insertions) = (&mut *function.body, Maker::new(), Vec::new());
     for (block, waits) in blocks.into_iter().zip(waits) {
-        let (old, mut waits) = (std::mem::take(body.ops_mut(block)), waits.into_iter().peekable());
-        let mut ops = Vec::with_capacity(old.len() + waits.len());
-        for (index, op) in old.into_iter().enumerate() {
-            while let Some((_, [vm, lgkm, exp])) = waits.next_if(|wait| wait.0 == index) {
-                maker.loc = body.loc(op);
-                ops.push(maker.plain(body, isa::s_waitcnt, Counts { vm, lgkm, exp }.encode()));
-            }
-            ops.extend((body.opcode(op) != isa::soft_wait).then_some(op));
+        let mut ops = std::mem::take(body.ops_mut(block));
+        insertions.clear();
+        for (index, [vm, lgkm, exp]) in waits {
+            maker.loc = body.loc(ops[index]);
+            insertions.push((index, maker.plain(body, isa::s_waitcnt, Counts { vm, lgkm, exp }.encode())));
+        }
+        insert_ops(&mut ops, &insertions);
+        if body.may_hold(&[isa::soft_wait]) {
+            ops.retain(|&op| body.opcode(op) != isa::soft_wait);
         }
         *body.ops_mut(block) = ops;
     }
@@ -168,7 +181,9 @@ impl Walker<'_> {
             self.issued[counter] += 256;
             self.done[counter] = self.issued[counter] - u32::from(pending.outstanding[counter]);
             self.unordered[counter] = if pending.is_unordered[counter] { self.issued[counter] } else { 0 };
-            self.issued_at[counter] = [0; 64];
+            if pending.outstanding[counter] != 0 {
+                self.issued_at[counter] = [0; 64];
+            }
         }
         self.touched.clear();
         self.waits.clear();
@@ -176,8 +191,14 @@ impl Walker<'_> {
         for &(register, counter, distance) in &pending.registers {
             self.serials[usize::from(register)][usize::from(counter)] =
                 self.issued[usize::from(counter)] - u32::from(distance);
-            self.touched.push(register);
+            self.touch(register);
         }
+    }
+
+    #[inline]
+    fn touch(&mut self, register: u16) {
+        self.touched.push(register);
+        self.is_awaited[usize::from(register)] = true;
     }
 
     fn end(&mut self) -> Pending {
@@ -208,13 +229,17 @@ impl Walker<'_> {
     }
 
     /// Waits, before the op at `index`, for the access with this serial number on each counter.
+    #[inline]
     fn wait(&mut self, index: usize, serials: [u32; 3]) {
-        if (0..3).all(|counter| serials[counter] <= self.done[counter]) {
-            return;
+        if (0..3).any(|counter| serials[counter] > self.done[counter]) {
+            self.add_wait(index, serials);
         }
+    }
+
+    fn add_wait(&mut self, index: usize, serials: [u32; 3]) {
         let awaited =
             (0..3).filter(|&counter| serials[counter] > self.done[counter]).collect::<smallvec::SmallVec<[usize; 3]>>();
-        let at = |counter: usize, serial: u32| self.issued_at[counter][serial as usize % 64];
+        let at = |counter: usize, serial: u32| self.issued_at[counter][serial as usize % 64] as usize;
         let is_close = |&counter: &usize| {
             self.last_awaited[counter]
                 .is_some_and(|first| at(counter, serials[counter]).abs_diff(at(counter, first)) <= JOINED)
@@ -263,7 +288,18 @@ impl Walker<'_> {
         self.wait(index, serials);
     }
 
+    /// Most ops compute from registers that nothing is on its way to.
+    #[inline]
     fn op(&mut self, index: usize, op: Op) {
+        let (body, format) = (self.body, self.body.row(op).format);
+        let is_awaited = |word| self.is_awaited.get(usize::from(body.reg(word).0)).is_some_and(|&is_awaited| is_awaited);
+        let may_wait = || body.operands(op).iter().copied().any(is_awaited) || body.results(op).any(is_awaited);
+        if !(format.is_valu() || format.is_salu()) || self.issued != self.done && may_wait() {
+            self.any_op(index, op);
+        }
+    }
+
+    fn any_op(&mut self, index: usize, op: Op) {
         let (body, row) = (self.body, self.body.row(op));
         let counts = || Counts::decode(body.raw_props(op) as u32).array();
         match body.opcode(op) {
@@ -291,19 +327,22 @@ impl Walker<'_> {
         }
         if self.issued != self.done {
             let mut latest = [0; 3];
+            // Loads of one kind arrive in order, so one may overwrite what another is still to write.
+            let is_queued = row.format.is_vmem() && row.format != Format::Flat && self.unordered[VM] <= self.done[VM];
             let mut need = |register: usize, counters: [bool; 3]| {
-                let serials = self.serials.get(register).unwrap_or(&[0; 3]);
-                (0..3)
-                    .filter(|&counter| counters[counter])
-                    .for_each(|counter| latest[counter] = latest[counter].max(serials[counter]));
+                if self.is_awaited[register] {
+                    let serials = self.serials[register];
+                    self.is_awaited[register] = (0..3).any(|counter| serials[counter] > self.done[counter]);
+                    for counter in (0..3).filter(|&counter| counters[counter]) {
+                        latest[counter] = latest[counter].max(serials[counter]);
+                    }
+                }
             };
             let physical = |word| Some(body.reg(word)).filter(|reg| reg.is_physical()).map(|reg| usize::from(reg.0));
             body.operands(op)
                 .iter()
                 .filter_map(|&word| physical(word))
                 .for_each(|register| need(register, [true, true, false]));
-            // Loads of one kind arrive in order, so one may overwrite what another is still to write.
-            let is_queued = row.format.is_vmem() && row.format != Format::Flat && self.unordered[VM] <= self.done[VM];
             body.results(op).filter_map(physical).for_each(|register| need(register, [!is_queued, true, true]));
             if matches!(row.format, Format::Ds | Format::Flat) && row.has(Flags::LOAD | Flags::STORE) {
                 need(LDS, [true; 3]);
@@ -326,7 +365,7 @@ impl Walker<'_> {
         for counter in counters.chain((self.is_gfx6 && row.has(Flags::STORE)).then_some(EXP)) {
             self.issued[counter] += 1;
             let serial = self.issued[counter];
-            (self.issued_at[counter][serial as usize % 64], self.last_awaited[counter]) = (index, None);
+            (self.issued_at[counter][serial as usize % 64], self.last_awaited[counter]) = (index as u32, None);
             if matches!(row.format, Format::Smem | Format::Flat) {
                 self.unordered[counter] = serial;
             }
@@ -335,7 +374,7 @@ impl Walker<'_> {
                 body.results(op).filter(|_| counter != EXP).chain(held.iter().copied()).map(|word| body.reg(word).0);
             for register in registers.chain(row.has(Flags::TO_LDS).then_some(LDS as u16)) {
                 self.serials[usize::from(register)][counter] = serial;
-                self.touched.push(register);
+                self.touch(register);
             }
         }
     }

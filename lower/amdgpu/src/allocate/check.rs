@@ -143,7 +143,7 @@ impl Checker<'_> {
             before.results(op).filter(|&result| self.is_mine(result)).map(|result| after.reg(result)).collect();
         let groups = [(before.operand_groups(op), true), (before.result_groups(op), false)];
         for (group, is_operand) in
-            groups.iter().flat_map(|(groups, is_operand)| groups.iter().map(move |group| (group, *is_operand)))
+            groups.iter().flat_map(|(groups, is_operand)| groups.clone().map(move |group| (group, *is_operand)))
         {
             let value =
                 |body: &Body, index| if is_operand { body.operand(op, index) } else { body.nth_result(op, index) };

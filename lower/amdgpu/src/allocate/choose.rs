@@ -1,11 +1,12 @@
 //! Picking free registers for new words.
 
+use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Value, ValueDef};
 
 use super::Allocator;
 use super::set::RegSet;
 use super::survey::NOWHERE;
-use crate::machine::tuple_align;
+use crate::machine::{is_aligned, tuple_align};
 
 /// How many block arguments in a row are followed to find a word's register.
 const FOLLOWED: usize = 4;
@@ -26,13 +27,17 @@ impl Allocator<'_> {
     }
 
     /// The word whose tuple decides where `value` belongs: itself, or an argument that it becomes.
+    #[inline]
     fn tuple_owner(&self, value: Value) -> Option<Value> {
-        std::iter::once(value)
-            .chain(self.fed(value).take_while(|&param| self.word(param).last_reg == NOWHERE))
-            .find(|&word| self.word(word).tuple_len != 0)
+        if self.word(value).tuple_len != 0 {
+            return Some(value);
+        }
+        let mut unplaced = self.fed(value).take_while(|&param| self.word(param).last_reg == NOWHERE);
+        unplaced.find(|&param| self.word(param).tuple_len != 0)
     }
 
     /// The lowest window in `available`, clear of `unwanted` if that costs no occupancy.
+    #[inline(always)]
     pub(super) fn first_fit(&self, available: RegSet, unwanted: RegSet, len: usize, align: usize) -> Option<usize> {
         let wanted = available & !unwanted & !self.reserved;
         let hole = if len == 1 {
@@ -41,21 +46,37 @@ impl Allocator<'_> {
             None
         };
         let is_cheap = |&base: &usize| base + len <= self.target.max(self.count.min(self.spare));
-        hole.or_else(|| wanted.window(len, align).filter(is_cheap))
-            .or_else(|| (available & !self.reserved).window(len, align).filter(is_cheap))
-            .or_else(|| available.window(len, align))
+        if hole.is_some() {
+            return hole;
+        }
+        wanted.window(len, align).filter(is_cheap).or_else(|| self.any_fit(available, len, align, is_cheap))
     }
 
-    /// Free registers for words that are born together, trying `hints` for the first of them before anything else.
-    pub(super) fn choose(
+    #[cold]
+    fn any_fit(&self, available: RegSet, len: usize, align: usize, is_cheap: impl Fn(&usize) -> bool) -> Option<usize> {
+        (available & !self.reserved).window(len, align).filter(is_cheap).or_else(|| available.window(len, align))
+    }
+
+    /// Free registers for the `len` results from `first` on, trying `hints` for that one before anything else.
+    #[inline(always)]
+    pub(super) fn choose(&self, first: Value, len: usize, available: RegSet, unwanted: RegSet, hints: &[u16]) -> Option<usize> {
+        if len == 1 && hints.is_empty() && !self.keeps_saved && self.word(first).is_indifferent() {
+            return self.first_fit(available, unwanted, 1, 1);
+        }
+        self.choose_by_wishes(first, len, available, unwanted, hints)
+    }
+
+    fn choose_by_wishes(
         &self,
-        values: &[Value],
+        first: Value,
+        len: usize,
         mut available: RegSet,
         mut unwanted: RegSet,
         hints: &[u16],
     ) -> Option<usize> {
-        let (len, align) = (values.len(), tuple_align(self.bank, values.len()));
-        if values.iter().any(|&value| self.word(value).crosses_call)
+        let (words, align) = (&self.survey.words[first.index()..][..len], tuple_align(self.bank, len));
+        let values = || (0..len).map(|index| (index, Value::new(first.index() + index)));
+        if words.iter().any(|word| word.crosses_call)
             && (available & self.saved).window(len, align).is_some()
         {
             available = available & self.saved;
@@ -65,21 +86,21 @@ impl Allocator<'_> {
         let base_for = |reg: u16, index: usize| {
             usize::from(reg)
                 .checked_sub(index)
-                .filter(|&base| base % align == 0 && available.contains_all(base..base + len))
+                .filter(|&base| is_aligned(self.bank, len, base) && available.contains_all(base..base + len))
         };
-        let owner = values.iter().enumerate().find_map(|(index, &value)| Some((index, self.tuple_owner(value)?)));
+        let owner = values().find_map(|(index, value)| Some((index, self.tuple_owner(value)?)));
         let suits_tuple = |base: &usize| {
             owner.is_none_or(|(index, owner)| {
                 let word = self.word(owner);
                 (base + index)
                     .checked_sub(word.lane.into())
-                    .is_some_and(|start| start % tuple_align(self.bank, word.tuple_len.into()) == 0)
+                    .is_some_and(|start| is_aligned(self.bank, word.tuple_len.into(), start))
             })
         };
-        let planned = values.iter().enumerate().find_map(|(index, &value)| base_for(self.word(value).planned, index));
+        let planned = words.iter().enumerate().filter(|(_, word)| word.planned != NOWHERE).find_map(|(index, word)| base_for(word.planned, index));
         let hinted = || hints.iter().find_map(|&reg| base_for(reg, 0).filter(suits_tuple));
         let passed = || {
-            values.iter().enumerate().take(2).find_map(|(index, &value)| {
+            values().take(2).filter(|(index, _)| words[*index].feeds.is_some()).find_map(|(index, value)| {
                 base_for(
                     self.register_of_argument(value, |reg| base_for(reg, index).filter(suits_tuple).is_some())?,
                     index,
@@ -110,28 +131,28 @@ impl Allocator<'_> {
     }
 
     /// Puts a new word in its register, and keeps the registers beside it for its unborn siblings.
-    #[inline]
+    #[inline(always)]
     pub(super) fn define(&mut self, value: Value, number: usize) {
         let word = self.word_mut(value);
         let (was_reserved, planned) = (std::mem::take(&mut word.is_reserved), usize::from(word.planned));
-        word.is_saved = false;
+        let has_siblings = word.tuple_len != 0 || word.feeds.is_some();
+        self.stored.remove(number);
         if was_reserved {
             self.reserved.remove(planned);
         }
         self.occupy(value, number);
         self.body.set_type(value, self.bank.reg(number).ty());
-        if let Some(owner) = self.tuple_owner(value).filter(|_| !was_reserved) {
-            self.plan_siblings(owner, number);
+        if has_siblings && !was_reserved {
+            self.plan_siblings(value, number);
         }
     }
 
-    fn plan_siblings(&mut self, owner: Value, number: usize) {
-        let word = *self.word(owner);
-        let start = number
-            .checked_sub(word.lane.into())
-            .filter(|start| start % tuple_align(self.bank, word.tuple_len.into()) == 0);
-        for lane in (0..usize::from(word.tuple_len)).take_while(|_| start.is_some()) {
-            let (sibling, reg) = (self.survey.members[word.tuple as usize + lane], start.unwrap_or(0) + lane);
+    fn plan_siblings(&mut self, value: Value, number: usize) {
+        let Some(word) = self.tuple_owner(value).map(|owner| *self.word(owner)) else { return };
+        let start = number.checked_sub(word.lane.into());
+        let Some(start) = start.filter(|&start| is_aligned(self.bank, word.tuple_len.into(), start)) else { return };
+        for lane in 0..usize::from(word.tuple_len) {
+            let (sibling, reg) = (self.survey.members[word.tuple as usize + lane], start + lane);
             let other = self.word(sibling);
             if other.born > self.now
                 && other.planned == NOWHERE

@@ -7,7 +7,10 @@ use stepwell_ir::{Op, Value};
 
 use super::Allocator;
 use super::set::RegSet;
-use crate::machine::{Machine, inline_constant};
+use crate::machine::{Machine, inline_constant, list};
+
+/// So many copies are compared pair by pair, since mostly none depends on another.
+const FEW: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(super) enum Place {
@@ -72,9 +75,9 @@ impl Allocator<'_> {
         moves.retain(|pending| pending.to != pending.from && pending.from != Place::Constant(None));
         moves.sort_by_key(|pending| number(pending.to).or(number(pending.from)));
         let unwanted = if self.keeps_saved { self.saved } else { RegSet::EMPTY };
-        let idle = self.first_fit(self.free & !touched & !self.locked, unwanted, 1, 1);
+        let idle = self.first_fit(self.free() & !touched & !self.locked, unwanted, 1, 1);
         let idle = idle.or(Some(self.spare).filter(|&spare| {
-            !self.usable.contains(spare) && self.holders[spare].is_none() && !touched.contains(spare)
+            !self.usable.contains(spare) && self.holder(spare).is_none() && !touched.contains(spare)
         }));
         self.is_stuck |=
             idle.is_none() && moves.iter().any(|pending| number(pending.to).or(number(pending.from)).is_none());
@@ -85,8 +88,9 @@ impl Allocator<'_> {
             let through = [Move { to: temporary, from }, Move { to, from: temporary }];
             if is_direct { steps.push(Step::Copy(Move { to, from })) } else { steps.extend(through.map(Step::Copy)) }
         };
-        if let [only] = moves[..] {
-            copy(&mut steps, only);
+        if moves.len() <= FEW && moves.iter().all(|pending| moves.iter().all(|other| other.from != pending.to)) {
+            moves.drain(..).for_each(|pending| copy(&mut steps, pending));
+            self.moves = moves;
             return steps;
         }
         let (mut readers, mut source_of) = (FxHashMap::<Place, u32>::default(), FxHashMap::default());
@@ -167,18 +171,18 @@ impl Allocator<'_> {
                 Step::Copy(Move { to: Place::Register(to), from }) => {
                     self.count = self.count.max(to + 1);
                     let (opcode, source) = match (from, pair) {
-                        (_, Some(pair)) => (double, &pair[..].to_owned()),
-                        (Place::Register(from), _) => (single, &vec![self.maker.reg(self.body, self.bank.reg(from))]),
+                        (_, Some(pair)) => (double, list(&pair)),
+                        (Place::Register(from), _) => (single, list(&[self.maker.reg(self.body, self.bank.reg(from))])),
                         (Place::Constant(bits), _) => {
                             let opcode = if self.bank == Bank::Accumulator { isa::v_accvgpr_write_b32 } else { single };
-                            (opcode, &vec![self.maker.imm(self.body, bits.unwrap_or(0))])
+                            (opcode, list(&[self.maker.imm(self.body, bits.unwrap_or(0))]))
                         }
                         (Place::Slot(slot), _) => {
                             out.push(self.spill_access(slot, to, false));
                             continue;
                         }
                     };
-                    self.maker.op(self.body, opcode, self.bank.reg(to), source, 0)
+                    self.maker.op(self.body, opcode, self.bank.reg(to), &source, 0)
                 }
                 Step::Copy(Move { to: Place::Slot(slot), from: Place::Register(from) }) => {
                     self.spill_access(slot, from, true)

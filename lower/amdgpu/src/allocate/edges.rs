@@ -14,35 +14,38 @@ use super::set::RegSet;
 use super::survey::NOWHERE;
 use crate::machine::{Machine, insert_before_terminator};
 
-/// A word in a register, and whether its slot holds it too.
-#[derive(Clone, Copy)]
-struct Resident {
-    word: Value,
-    number: u16,
-    is_saved: bool,
+/// What the registers held at some point.
+#[derive(Clone, Copy, Default)]
+struct Snapshot {
+    held: RegSet,
+    stored: RegSet,
+    /// Where the holder of the first register is in the pool.
+    start: usize,
 }
 
 /// An edge: the position of its source, and which successor it is there.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Edge {
     from: u32,
     index: u32,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Ends {
-    /// The edges into the block, in the order of their sources.
-    edges: SmallVec<[Edge; 2]>,
-    /// Its residents in the pool at its start, if it is a loop's header; and at its end.
-    entry: Range<usize>,
-    exit: Range<usize>,
+    /// Where the edges into the block start. They are in the order of their sources.
+    first_edge: u32,
+    /// The indices of its snapshots: at its start, if paths meet there; and at its end.
+    entry: u32,
+    exit: u32,
     /// Whether the copies of one of its edges stand before its branch.
     has_copies: bool,
 }
 
 pub(super) struct Edges {
     blocks: Vec<Ends>,
-    pool: Vec<Resident>,
+    edges: Vec<Edge>,
+    snapshots: Vec<Snapshot>,
+    pool: Vec<Value>,
     /// For each block argument, its index.
     indices: Vec<u32>,
     /// The position whose exit the allocator's registers show, if any.
@@ -51,17 +54,43 @@ pub(super) struct Edges {
 
 impl Edges {
     pub fn new(body: &Body, nesting: &Nesting) -> Self {
-        let (mut blocks, mut indices) = (vec![Ends::default(); nesting.order().len()], Vec::new());
-        for (from, &block) in nesting.order().iter().enumerate() {
-            for (target, index) in nesting.targets(body, from).zip(0..) {
-                blocks[target].edges.push(Edge { from: from as u32, index });
+        let count = nesting.order().len();
+        let (mut blocks, mut indices) = (vec![Ends::default(); count + 1], Vec::new());
+        (0..count).for_each(|from| nesting.targets(body, from).for_each(|target| blocks[target].first_edge += 1));
+        let total = blocks.iter_mut().fold(0, |end, ends| {
+            ends.first_edge += end;
+            ends.first_edge
+        });
+        let mut edges = vec![Edge::default(); total as usize];
+        for (from, &block) in nesting.order().iter().enumerate().rev() {
+            for (index, successor) in body.block_successors(block).iter().enumerate().rev() {
+                let first = &mut blocks[nesting.position(successor.block)].first_edge;
+                *first -= 1;
+                edges[*first as usize] = Edge { from: from as u32, index: index as u32 };
             }
             for (arg, index) in body.block_args(block).iter().zip(0..).filter(|_| from != 0) {
                 indices.resize(body.value_count(), 0);
                 indices[arg.index()] = index;
             }
         }
-        Self { blocks, pool: Vec::new(), indices, loaded: Some(0) }
+        let mut snapshots = Vec::with_capacity(count + count / 2);
+        snapshots.push(Snapshot::default());
+        Self { blocks, edges, snapshots, pool: Vec::with_capacity(32 * count), indices, loaded: Some(0) }
+    }
+
+    #[inline]
+    fn indices_into(&self, position: usize) -> Range<usize> {
+        self.blocks[position].first_edge as usize..self.blocks[position + 1].first_edge as usize
+    }
+
+    #[inline]
+    fn entering(&self, position: usize) -> &[Edge] {
+        &self.edges[self.indices_into(position)]
+    }
+
+    #[inline]
+    fn exit(&self, position: usize) -> &Snapshot {
+        &self.snapshots[self.blocks[position].exit as usize]
     }
 }
 
@@ -74,49 +103,46 @@ impl Allocator<'_> {
 
     /// What the edges into the block at `position` pass for one of its arguments.
     pub(super) fn incoming(&self, position: usize, param: Value) -> impl Iterator<Item = Value> {
-        self.edges.blocks[position].edges.iter().filter_map(move |&edge| self.argument(edge, param))
+        self.edges.entering(position).iter().filter_map(move |&edge| self.argument(edge, param))
     }
 
     /// The numbers of the branches to the block at `position`.
     pub(super) fn edge_numbers(&self, position: usize) -> impl Iterator<Item = u32> {
-        self.edges.blocks[position].edges.iter().map(|edge| self.survey.starts[edge.from as usize + 1] - 1)
+        self.edges.entering(position).iter().map(|edge| self.survey.starts[edge.from as usize + 1] - 1)
     }
 
-    fn save(&mut self) -> Range<usize> {
-        let (start, mut pool) = (self.edges.pool.len(), std::mem::take(&mut self.edges.pool));
-        pool.extend(self.residents().map(|(word, number)| Resident {
-            word,
-            number: number as u16,
-            is_saved: self.word(word).is_saved,
-        }));
-        self.edges.pool = pool;
-        start..self.edges.pool.len()
+    /// Takes a snapshot, and gives its index.
+    fn save(&mut self) -> u32 {
+        let Edges { snapshots, pool, .. } = &mut self.edges;
+        snapshots.push(Snapshot { held: self.held, stored: self.stored & self.held, start: pool.len() });
+        pool.extend_from_slice(&self.holders[..self.held.end()]);
+        snapshots.len() as u32 - 1
     }
 
-    fn load(&mut self, residents: Range<usize>) {
-        for number in 0..self.count {
-            if let Some(word) = self.holders[number].take() {
-                self.word_mut(word).reg = NOWHERE;
-            }
+    fn load(&mut self, snapshot: u32) {
+        let Snapshot { held, stored, start } = self.edges.snapshots[snapshot as usize];
+        let (words, wanted) = (&mut self.survey.words[..], &self.edges.pool[start..]);
+        for number in self.held.iter() {
+            words[self.holders[number].index()].reg = NOWHERE;
         }
-        self.free = self.usable;
-        for index in residents {
-            let Resident { word, number, is_saved } = self.edges.pool[index];
-            self.occupy(word, number.into());
-            self.word_mut(word).is_saved = is_saved;
+        for number in held.iter() {
+            let word = &mut words[wanted[number].index()];
+            (word.reg, word.last_reg, self.holders[number]) = (number as u16, number as u16, wanted[number]);
         }
+        (self.held, self.stored) = (held, stored);
     }
 
     fn load_exit(&mut self, position: usize) {
         if self.edges.loaded.replace(position) != Some(position) {
-            self.load(self.edges.blocks[position].exit.clone());
+            self.load(self.edges.blocks[position].exit);
         }
     }
 
     pub(super) fn enter_block(&mut self) {
         let (position, order) = (self.position, self.nesting.order());
-        let mut edges = self.edges.blocks[position].edges.clone();
-        edges.retain(|edge| (edge.from as usize) < position);
+        let mut forward = self.edges.indices_into(position);
+        forward.end -= self.edges.entering(position).iter().filter(|edge| edge.from as usize >= position).count();
+        let edges = &self.edges.edges[forward.clone()];
         // The block starts as one predecessor ends. That should be one where copies would cost a branch.
         let cost = |edge: &&Edge| {
             (
@@ -124,25 +150,27 @@ impl Allocator<'_> {
                 self.body.ops(order[edge.from as usize]).len() == 1,
             )
         };
-        let first = *edges.iter().rev().max_by_key(cost).expect("the blocks are reachable and in order");
+        let last = *edges.last().expect("the blocks are reachable and in order");
+        let first = if edges.len() == 1 { last } else { edges.iter().rev().max_by_key(cost).map_or(last, |edge| *edge) };
         self.load_exit(first.from as usize);
         self.edges.loaded = None;
-        let params: Vec<Value> =
-            self.body.block_args(order[position]).iter().copied().filter(|&param| self.is_mine(param)).collect();
-        let passed_in =
-            |this: &Self, edge, param| this.argument(edge, param).map_or(NOWHERE, |arg| this.word(arg).last_reg);
-        let hints: Vec<[u16; 2]> = params
-            .iter()
-            .map(|&param| [first, edges[edges.len() - 1]].map(|edge| passed_in(self, edge, param)))
-            .collect();
+        let mut params = SmallVec::<[(Value, [u16; 2]); 16]>::new();
+        for &param in self.body.block_args(order[position]).iter().filter(|&&param| self.is_mine(param)) {
+            let passed_in = |edge| self.argument(edge, param).map_or(NOWHERE, |arg| self.word(arg).last_reg);
+            params.push((param, [passed_in(first), passed_in(last)]));
+        }
         let live_in = self.liveness.live_in(position);
-        for number in 0..self.count {
-            if let Some(word) = self.holders[number].filter(|&word| !self.liveness.contains(live_in, word)) {
-                self.release(word);
+        // A jump that passes nothing and stays in its loop leaves nothing that its target does not need.
+        let leaves_loop = self.nesting.loops_around(first.from as usize).next().is_some_and(|range| range.end <= position);
+        if self.body.block_successors(order[first.from as usize]).len() > 1 || !params.is_empty() || leaves_loop {
+            for number in self.held.iter() {
+                if !self.liveness.contains(live_in, self.holders[number]) {
+                    self.release(self.holders[number]);
+                }
             }
         }
         let is_header = !self.nesting.loop_at(position).is_empty();
-        if params.is_empty() && edges.len() == 1 && !is_header {
+        if params.is_empty() && forward.len() == 1 && !is_header {
             return;
         }
         if is_header {
@@ -150,73 +178,98 @@ impl Allocator<'_> {
         }
         // Arguments that can stay in their registers choose first.
         for keeps_register in [true, false] {
-            for (&param, hints) in params.iter().zip(&hints) {
+            for &(param, ref hints) in &params {
                 if self.word(param).last_reg == NOWHERE
                     && !self.dies(param)
-                    && (!keeps_register || self.free.contains(hints[0].into()))
-                    && let Some(number) = self.choose(&[param], self.free, RegSet::EMPTY, hints)
+                    && (!keeps_register || self.free().contains(hints[0].into()))
+                    && let Some(number) = self.choose(param, 1, self.free(), RegSet::EMPTY, hints)
                 {
                     self.define(param, number);
                 }
             }
         }
-        for edge in edges.iter().filter(|_| edges.len() > 1) {
-            for resident in &self.edges.pool[self.edges.blocks[edge.from as usize].exit.clone()] {
-                self.survey.words[resident.word.index()].is_saved &= resident.is_saved;
+        // A slot holds its word only if it does on every path.
+        for index in forward.clone().filter(|_| forward.len() > 1) {
+            let exit = *self.edges.exit(self.edges.edges[index].from as usize);
+            if self.stored & self.held != RegSet::EMPTY {
+                for number in (exit.held & !exit.stored).iter() {
+                    self.reg_of(self.edges.pool[exit.start + number]).inspect(|&now| self.stored.remove(now));
+                }
             }
         }
         self.moves.clear();
         self.origins.clear();
         let entry = self.save();
-        self.edges.blocks[position].entry = entry.clone();
-        edges.iter().for_each(|&edge| self.connect(edge, position));
-        self.load(entry);
-        self.edges.loaded = None;
+        self.edges.blocks[position].entry = entry;
+        forward.for_each(|index| self.connect(self.edges.edges[index], position));
+        if self.edges.loaded.take().is_some() {
+            self.load(entry);
+        }
     }
 
     pub(super) fn leave_block(&mut self) {
-        let position = self.position;
+        let (position, block) = (self.position, self.nesting.order()[self.position]);
         self.edges.blocks[position].exit = self.save();
         self.edges.loaded = Some(position);
-        let targets: SmallVec<[usize; 2]> = self.nesting.targets(self.body, position).collect();
-        for (target, index) in targets.into_iter().zip(0..).filter(|&(target, _)| target <= position) {
-            self.connect(Edge { from: position as u32, index }, target);
+        for index in 0..self.body.block_successors(block).len() {
+            let target = self.nesting.position(self.body.block_successors(block)[index].block);
+            if target <= position {
+                self.connect(Edge { from: position as u32, index: index as u32 }, target);
+            }
         }
     }
 
     /// Adds the copies that take an edge's source to what the block at `target` starts with.
     fn connect(&mut self, edge: Edge, target: usize) {
-        self.load_exit(edge.from as usize);
-        let (block, live_in, first_number) =
-            (self.nesting.order()[target], self.liveness.live_in(target), self.survey.starts[target]);
-        let (entry, mut kept) = (self.edges.blocks[target].entry.clone(), RegSet::EMPTY);
+        let (block, live_in) = (self.nesting.order()[target], self.liveness.live_in(target));
+        let (entry, exit) = (self.edges.snapshots[self.edges.blocks[target].entry as usize], *self.edges.exit(edge.from as usize));
+        let first_number = self.survey.starts[target];
+        // The registers that the target takes over as they are, and those that need a copy, with its source.
+        let (mut kept, mut wanted) = (RegSet::EMPTY, SmallVec::<[(Place, Value); 8]>::new());
         let mut in_registers = SmallVec::<[bool; 32]>::from_elem(false, self.body.block_args(block).len());
-        for index in entry {
-            let Resident { word, number, is_saved } = self.edges.pool[index];
+        for number in entry.held.iter() {
+            let word = self.edges.pool[entry.start + number];
+            let is_there = |source| exit.held.contains(number) && self.edges.pool[exit.start + number] == source;
             let is_param = self.word(word).born == first_number;
             let source = if is_param { self.argument(edge, word).unwrap_or(word) } else { word };
             if is_param {
                 in_registers[self.edges.indices[word.index()] as usize] = true;
-            } else if let Some(old) = self.reg_of(word).filter(|_| !is_saved) {
-                kept.insert(old);
             }
-            if self.reg_of(source) != Some(number.into()) {
-                self.moves.push(Move { to: Place::Register(number.into()), from: self.place_of(source) });
+            if !is_there(source) {
+                wanted.push((Place::Register(number), source));
+            } else if !is_param {
+                kept.insert(number);
             }
         }
         for (&param, _) in self.body.block_args(block).iter().zip(in_registers).filter(|(_, is_placed)| !is_placed) {
-            if let Some(arg) =
-                self.argument(edge, param).filter(|_| self.is_mine(param) && self.word(param).mark != first_number)
-            {
-                self.moves.push(Move { to: Place::Slot(Some(param)), from: self.place_of(arg) });
+            if self.is_mine(param) && self.word(param).mark != first_number {
+                wanted.extend(self.argument(edge, param).map(|arg| (Place::Slot(Some(param)), arg)));
             }
         }
-        let unsaved = self.residents().filter(|&(word, number)| {
-            !kept.contains(number) && !self.word(word).is_saved && self.liveness.contains(live_in, word)
-        });
-        let stores: Vec<Move> =
-            unsaved.map(|(word, number)| Move { to: self.rest_of(word), from: Place::Register(number) }).collect();
-        self.moves.extend(stores.into_iter().filter(|store| matches!(store.to, Place::Slot(_))));
+        // What the target needs and the edge does not leave it in a register must go to its slot.
+        let (mut stores, unsaved) = (SmallVec::<[usize; 8]>::new(), exit.held & !exit.stored & !(kept & !entry.stored));
+        let is_live = |number: &usize| self.liveness.contains(live_in, self.edges.pool[exit.start + number]);
+        unsaved.iter().filter(is_live).for_each(|number| stores.push(number));
+        if wanted.is_empty() && stores.is_empty() {
+            return;
+        }
+        self.load_exit(edge.from as usize);
+        let mut moved = RegSet::EMPTY;
+        for &(to, source) in &wanted {
+            self.moves.push(Move { to, from: self.place_of(source) });
+            if let (Place::Register(number), Some(old)) = (to, self.reg_of(source))
+                && self.edges.pool[entry.start + number] == source
+                && self.word(source).born != first_number
+                && !entry.stored.contains(number)
+            {
+                moved.insert(old);
+            }
+        }
+        for &number in stores.iter().filter(|&&number| !moved.contains(number)) {
+            if let to @ Place::Slot(_) = self.rest_of(self.holders[number]) {
+                self.moves.push(Move { to, from: Place::Register(number) });
+            }
+        }
         if !self.moves.is_empty() {
             self.locked = RegSet::EMPTY;
             let steps = self.sequence();
@@ -227,7 +280,7 @@ impl Allocator<'_> {
     /// The branch before which the copies of an edge can stand, so that no block has to run just for them.
     fn branch_to_precede(&self, edge: Edge, steps: &[Step]) -> Option<usize> {
         let (order, from) = (self.nesting.order(), edge.from as usize);
-        let Edge { from: branching, index } = match self.edges.blocks[from].edges[..] {
+        let Edge { from: branching, index } = match *self.edges.entering(from) {
             _ if self.body.block_successors(order[from]).len() == 2 => edge,
             [only] if self.body.ops(order[from]).len() == 1 && self.body.block_args(order[from]).is_empty() => only,
             _ => return None,
@@ -242,11 +295,8 @@ impl Allocator<'_> {
             self.liveness.contains(self.liveness.live_in(sibling), word)
                 || self.body.successor_args(branch, other).contains(&word)
         };
-        let mut needed: RegSet = self.edges.pool[ends.exit.clone()]
-            .iter()
-            .filter(|resident| is_needed(resident.word))
-            .map(|resident| resident.number.into())
-            .collect();
+        let exit = self.edges.exit(branching);
+        let mut needed: RegSet = exit.held.iter().filter(|number| is_needed(self.edges.pool[exit.start + number])).collect();
         let read = self.body.own_operands(branch).iter().map(|&operand| self.body.reg(operand));
         read.filter(|reg| reg.is_physical() && reg.bank() == Some(self.bank))
             .for_each(|reg| needed.insert(reg.number()));

@@ -14,11 +14,13 @@ mod copies;
 mod edges;
 mod lanes;
 mod operands;
-pub(crate) mod set;
+mod set;
 mod spills;
 mod survey;
 
-use stepwell_dialect_amdgpu::{Bank, Features, Reg};
+use std::sync::LazyLock;
+
+use stepwell_dialect_amdgpu::{Bank, Features, Reg, isa};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Body, Loc, Op, Result, Value, bail};
 use stepwell_passes::Function;
@@ -32,10 +34,16 @@ use self::survey::{NOWHERE, Survey, Word};
 use crate::Processor;
 use crate::function::{Budget, FRAME_POINTER, Record, SPARE_PAIR, STACK_POINTER, is_callee_saved};
 use crate::liveness::Liveness;
-use crate::machine::{Maker, require_machine_code};
+use crate::machine::{Maker, insert_ops, may_hold_matrices, require_machine_code};
 
 /// The scalar registers that have a number.
 const SCALARS: usize = 102;
+
+/// By bank, the registers that a callee keeps.
+static CALLEE_SAVED: LazyLock<[RegSet; 3]> = LazyLock::new(|| {
+    [Bank::Scalar, Bank::Vector, Bank::Accumulator]
+        .map(|bank| (0..256).filter(|&number| is_callee_saved(bank.reg(number))).collect())
+});
 
 struct Allocator<'a> {
     cpu: &'a Processor,
@@ -59,8 +67,11 @@ struct Allocator<'a> {
     /// One more than the highest register so far.
     count: usize,
 
-    holders: [Option<Value>; 256],
-    free: RegSet,
+    /// The registers that hold a word, and the word of each.
+    held: RegSet,
+    holders: [Value; 256],
+    /// Those of them whose word is in its spill slot too.
+    stored: RegSet,
     /// Free registers that are kept for the siblings of a tuple.
     reserved: RegSet,
     /// Registers that would cost a wait state if they were written now, and the op number until which they would.
@@ -75,7 +86,9 @@ struct Allocator<'a> {
     moves: Vec<Move>,
     /// The words that those copies move, with where each was.
     origins: Vec<(Value, Place)>,
+    /// The copies for the current op, and those for the block with the index of the op that each comes before.
     out: Vec<Op>,
+    insertions: Vec<(usize, Op)>,
     edges: edges::Edges,
     spills: Spills,
 }
@@ -87,20 +100,27 @@ pub(crate) fn vectors(function: &mut Function<'_>) -> Result<()> {
     let (budget, nesting) =
         (Budget::of(cpu, function.cx, function.symbol, &record), Nesting::of_arranged(function.body));
     let is_kernel = stepwell_dialects::func::is_kernel(function.cx, function.symbol);
-    let lane_words = lanes::most_spilled_scalars(function.body, &nesting, &record, is_kernel);
-    let body = &*function.body;
+    let (body, has_assembly) = (&*function.body, function.body.may_hold(&[isa::inline_asm]));
     let concerns_accumulators = |op| {
-        body.opcode(op) == stepwell_dialect_amdgpu::isa::inline_asm
+        body.opcode(op) == isa::inline_asm
             || body.results(op).next().is_some_and(|result| body.ty(result) == Bank::Accumulator.ty())
     };
-    if cpu.has(Features::MFMA) && body.root_ops().any(concerns_accumulators) {
+    if cpu.has(Features::MFMA) && (has_assembly || may_hold_matrices(body)) && body.root_ops().any(concerns_accumulators) {
         let limit = (budget.most as usize / 2).min(256);
-        let usable = RegSet::range(0..limit);
-        record.accumulators = allocate(function, &nesting, &mut record, Bank::Accumulator, usable, limit - 1, budget)?;
+        let registers = |_: &Body, _| (RegSet::range(0..limit), limit - 1);
+        record.accumulators = allocate(function, &nesting, &mut record, Bank::Accumulator, &registers, budget)?;
     }
-    let limit = (budget.most.saturating_sub(record.accumulators) as usize / 4 * 4).clamp(32, 256);
-    let spare = lanes::first_reserved(limit, lane_words, &record).max(limit / 2) - 1;
-    record.vectors = allocate(function, &nesting, &mut record, Bank::Vector, RegSet::range(0..spare), spare, budget)?;
+    let (limit, before) = ((budget.most.saturating_sub(record.accumulators) as usize / 4 * 4).clamp(32, 256), record);
+    let registers = |body: &Body, peak: u32| {
+        // At most half of the registers are set aside for lanes. A function that needs few does not care how many.
+        let end = match 4 * peak as usize <= limit && is_kernel && before.has_calls == 0 {
+            true => 0,
+            false => lanes::first_reserved(limit, lanes::most_spilled_scalars(body, &nesting, &before, is_kernel), &before),
+        };
+        let spare = end.max(limit / 2) - 1;
+        (RegSet::range(0..spare), spare)
+    };
+    record.vectors = allocate(function, &nesting, &mut record, Bank::Vector, &registers, budget)?;
     Record::update(function.cx, function.symbol, |old| *old = record);
     Ok(())
 }
@@ -119,19 +139,19 @@ pub(crate) fn scalars(function: &mut Function<'_>) -> Result<()> {
     let stack = [STACK_POINTER, FRAME_POINTER].into_iter().filter(|_| has_stack);
     stack.chain([SPARE_PAIR, SPARE_PAIR.plus(1)]).for_each(|reg| usable.remove(reg.number()));
     record.first_lanes = record.vectors;
-    allocate(function, &nesting, &mut record, Bank::Scalar, usable, SPARE_PAIR.number(), budget)?;
+    allocate(function, &nesting, &mut record, Bank::Scalar, &|_, _| (usable, SPARE_PAIR.number()), budget)?;
     Record::update(function.cx, function.symbol, |old| *old = record);
     Ok(())
 }
 
-/// Returns one more than the highest register that it used.
+/// Returns one more than the highest register that it used. `registers` is told the most words that are live at once,
+/// and gives those that may be handed out and one more for copies.
 fn allocate(
     function: &mut Function<'_>,
     nesting: &Nesting,
     record: &mut Record,
     bank: Bank,
-    mut usable: RegSet,
-    spare: usize,
+    registers: &dyn Fn(&Body, u32) -> (RegSet, usize),
     budget: Budget,
 ) -> Result<u32> {
     let (cpu, is_kernel) =
@@ -140,6 +160,7 @@ fn allocate(
     let liveness = Liveness::new(function.body, nesting, |ty| ty == bank.ty());
     let survey = Survey::new(function.body, nesting, &liveness, bank);
     let peak = survey.peaks.iter().copied().max().unwrap_or(0);
+    let (mut usable, spare) = registers(function.body, peak);
     let target = match bank {
         Bank::Scalar => SPARE_PAIR.number(),
         Bank::Vector => budget.tier(cpu, peak + record.accumulators).saturating_sub(record.accumulators) as usize,
@@ -161,13 +182,14 @@ fn allocate(
         maker: Maker::new(),
         usable,
         spare,
-        saved: (0..256).take_while(|_| has_convention).filter(|&number| is_callee_saved(bank.reg(number))).collect(),
+        saved: if has_convention { CALLEE_SAVED[bank as usize] } else { RegSet::EMPTY },
         keeps_saved: !is_kernel,
         is_stuck: false,
         target,
         count: 0,
-        holders: [None; 256],
-        free: usable,
+        held: RegSet::EMPTY,
+        holders: [Value::new(0); 256],
+        stored: RegSet::EMPTY,
         reserved: RegSet::EMPTY,
         delayed: Default::default(),
         clause: Default::default(),
@@ -177,6 +199,7 @@ fn allocate(
         moves: Vec::new(),
         origins: Vec::new(),
         out: Vec::new(),
+        insertions: Vec::new(),
         spills: Spills::default(),
     };
     for position in 1..nesting.order().len() {
@@ -197,21 +220,23 @@ impl Allocator<'_> {
         (self.position, self.now, self.locked) = (position, self.survey.starts[position], RegSet::EMPTY);
         self.mark_deaths();
         self.enter_block();
-        let ops = std::mem::take(self.body.ops_mut(block));
-        self.out = Vec::with_capacity(ops.len());
-        for (index, &op) in ops.iter().enumerate() {
-            self.now += 1;
-            if self.survey.concerned.pop_if(|number| *number == self.now).is_some() {
-                self.maker.loc = self.body.loc(op);
-                self.mark_deaths();
-                if self.bank == Bank::Vector && self.count >= self.spare {
-                    self.reload_ahead(&ops[index..]);
-                }
-                self.op(op)?;
+        let (mut ops, first) = (std::mem::take(self.body.ops_mut(block)), self.now + 1);
+        let end = first + ops.len() as u32;
+        while let Some(number) = self.survey.concerned.pop_if(|number| *number < end) {
+            let index = (number - first) as usize;
+            (self.now, self.maker.loc) = (number, self.body.loc(ops[index]));
+            self.mark_deaths();
+            if self.count >= self.spare && self.bank == Bank::Vector {
+                self.reload_ahead(&ops[index..]);
             }
-            self.out.push(op);
+            self.op(ops[index])?;
+            if !self.out.is_empty() {
+                self.insertions.extend(self.out.drain(..).map(|copy| (index, copy)));
+            }
         }
-        *self.body.ops_mut(block) = std::mem::take(&mut self.out);
+        insert_ops(&mut ops, &self.insertions);
+        self.insertions.clear();
+        (self.now, *self.body.ops_mut(block)) = (end - 1, ops);
         self.leave_block();
         if self.is_stuck { self.out_of_registers() } else { Ok(()) }
     }
@@ -253,24 +278,36 @@ impl Allocator<'_> {
     fn occupy(&mut self, value: Value, number: usize) {
         let word = self.word_mut(value);
         (word.reg, word.last_reg) = (number as u16, number as u16);
-        self.holders[number] = Some(value);
-        self.free.remove(number);
+        self.holders[number] = value;
+        self.held.insert(number);
         self.count = self.count.max(number + 1);
     }
 
     #[inline]
     fn release(&mut self, value: Value) {
-        if let Some(number) = self.reg_of(value) {
-            (self.word_mut(value).reg, self.holders[number]) = (NOWHERE, None);
-            if self.usable.contains(number) {
-                self.free.insert(number);
-            }
+        if let number @ ..256 = usize::from(std::mem::replace(&mut self.word_mut(value).reg, NOWHERE)) {
+            self.held.remove(number);
         }
+    }
+
+    #[inline]
+    fn free(&self) -> RegSet {
+        self.usable & !self.held
+    }
+
+    #[inline]
+    fn holder(&self, number: usize) -> Option<Value> {
+        self.held.contains(number).then(|| self.holders[number])
+    }
+
+    /// Whether a word can lose its register without being stored.
+    fn is_stored(&self, value: Value) -> bool {
+        self.reg_of(value).is_none_or(|number| self.stored.contains(number))
     }
 
     /// The words in registers, with their registers.
     fn residents(&self) -> impl Iterator<Item = (Value, usize)> {
-        self.holders[..self.count].iter().enumerate().filter_map(|(number, holder)| Some(((*holder)?, number)))
+        self.held.iter().map(|number| (self.holders[number], number))
     }
 
     #[cold]

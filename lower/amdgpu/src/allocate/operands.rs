@@ -1,14 +1,15 @@
 //! Giving one op its registers: bringing its operands into place, and making room for its results.
 
 use smallvec::SmallVec;
-use stepwell_dialect_amdgpu::{Bank, Flags, Format, Kind, Reg, isa};
+use stepwell_dialect_amdgpu::{Bank, Flags, Format, Kind, Reg, Row, isa};
+use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Op, Result, Value};
 
 use super::Allocator;
 use super::copies::{Move, Place};
 use super::set::RegSet;
-use super::survey::own_words;
-use crate::machine::{CLOBBERS, Group, Groups, Machine, Pin, Words, tuple_align};
+use super::survey::{NOWHERE, own_words};
+use crate::machine::{CLOBBERS, Group, Machine, Pin, Words, is_aligned, returns_in_data, tuple_align};
 
 /// How long after a wide store or a matrix instruction its sources should not be written.
 const DELAY: u32 = 3;
@@ -18,7 +19,7 @@ const RELOADS: usize = 8;
 
 impl Allocator<'_> {
     /// The registers that an op changes, apart from results that may go anywhere.
-    fn clobbers(&self, op: Op, results: &Groups) -> RegSet {
+    fn clobbers(&self, op: Op, results: &[Group]) -> RegSet {
         let mut set = match self.body.opcode(op) {
             isa::call => !self.saved,
             isa::inline_asm => {
@@ -45,96 +46,137 @@ impl Allocator<'_> {
     #[inline]
     fn in_place(&self, words: &[Value]) -> Option<usize> {
         let base = self.reg_of(words[0])?;
-        let is_whole = base % tuple_align(self.bank, words.len()) == 0
+        let is_whole = is_aligned(self.bank, words.len(), base)
             && words[1..].iter().zip(base + 1..).all(|(&word, reg)| self.reg_of(word) == Some(reg));
         is_whole.then_some(base)
     }
 
-    /// The short way for the commonest op: single words that are in vector registers already, and one new word.
-    fn plain_op(&mut self, op: Op) -> bool {
-        let (row, operands) = (self.body.row(op), self.body.operands(op));
-        let is_plain = self.bank == Bank::Vector
-            && row.format.is_valu()
-            && !row.has(Flags::EARLY)
-            && row.result_words == 1
-            && operands.len() == row.sources().len()
-            && operands.len() == row.source_words.into()
-            && self.is_mine(self.body.result(op))
-            && operands.iter().all(|&word| !self.is_mine(word) || self.reg_of(word).is_some());
-        if !is_plain || self.free == RegSet::EMPTY {
-            return false;
+    /// The words of an op's widest operand, if it has no pins and every operand stands where it can be read.
+    #[inline]
+    fn widest_in_place(&self, op: Op, row: &Row) -> Option<usize> {
+        let mut operands = self.body.own_operands(op);
+        let has_pins = match row.format {
+            Format::Pseudo => self.body.opcode(op) == isa::undef || self.body.attrs(op).is_some(),
+            format => format == Format::Mfma || returns_in_data(self.body, op, row),
+        };
+        if has_pins || operands.len() != row.source_words.into() {
+            return None;
         }
-        for index in 0..operands.len() {
-            let word = self.body.operand(op, index);
-            if self.is_mine(word) {
-                self.body.operands_mut(op)[index] =
-                    self.maker.reg(self.body, self.bank.reg(self.word(word).last_reg.into()));
-                if self.dies(word) {
-                    self.release(word);
-                }
+        if !row.has_wide_source() {
+            let is_placed = |word: &super::Word| !word.is_mine || word.reg != NOWHERE;
+            return operands.iter().all(|&word| is_placed(self.word(word))).then_some(1);
+        }
+        let mut widest = 0;
+        for &width in row.source_widths() {
+            let own = own_words(operands.split_off(..usize::from(width))?, |word| self.word(word).is_mine);
+            if !own.is_empty() {
+                self.in_place(own)?;
+                widest = own.len().max(widest);
             }
         }
-        let result = self.body.result(op);
-        let number = self.choose(&[result], self.free, self.delayed_now(), &[]).expect("a register is free");
-        self.define(result, number);
-        if self.dies(result) {
-            self.release(result);
-        }
-        true
+        (row.sources().last() != Some(&Kind::Vcc)).then_some(widest)
     }
 
-    fn delayed_now(&self) -> RegSet {
-        if self.now <= self.delayed.1 { self.delayed.0 } else { RegSet::EMPTY }
-    }
-
+    /// Gives an op its registers, the short way if its operands need no copies.
+    #[inline]
     pub(super) fn op(&mut self, op: Op) -> Result<()> {
-        if self.plain_op(op) {
-            return Ok(());
-        }
-        let operands: SmallVec<[Value; 8]> = self.body.own_operands(op).iter().copied().collect();
-        let (mut groups, mut results) = (self.body.operand_groups(op), self.body.result_groups(op));
-        groups.retain(|group| {
-            group.len = own_words(&operands[group.range()], |word| self.is_mine(word)).len() as u16;
-            group.len != 0
-        });
-        results.retain(|group| self.is_mine(self.body.nth_result(op, group.start.into())));
-        let clobbers = self.clobbers(op, &results);
+        let row = self.body.row(op);
         self.locked = RegSet::EMPTY;
-        if clobbers != RegSet::EMPTY {
-            self.clear(clobbers, self.body.opcode(op) == isa::inline_asm);
+        let Some(widest) = self.widest_in_place(op, row) else { return self.constrained_op(op, row) };
+        for index in 0..row.source_words.into() {
+            let value = self.body.operand(op, index);
+            if let word = self.word(value)
+                && word.is_mine
+            {
+                let number = usize::from(word.last_reg);
+                if word.mark == self.now && !row.has(Flags::BRANCH) {
+                    self.release(value);
+                }
+                self.locked.insert(number);
+                self.body.operands_mut(op)[index] = self.maker.reg(self.body, self.bank.reg(number));
+            }
         }
-        let bases = self.place_operands(&operands, &groups, clobbers, self.body.opcode(op) == isa::inline_asm)?;
-        let is_terminator = !self.body.successors(op).is_empty();
-        let read = self.locked;
-        let mut copies = read & self.free;
-        for &word in operands.iter().filter(|_| !is_terminator) {
+        let (unwanted, mut results) = (self.note_reads(row, widest), self.body.results(op));
+        if results.clone().any(|result| self.word(result).is_mine) {
+            let banned = self.early_clobbers(row);
+            for &width in row.result_widths() {
+                let Some(first) = results.next() else { break };
+                if self.word(first).is_mine {
+                    let base = self.room_for(row, first, width.into(), banned, unwanted)?;
+                    self.define_all(first, width.into(), base);
+                }
+                (1..width).for_each(|_| _ = results.next());
+            }
+            self.emit_moves();
+            self.release_unused(op);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn constrained_op(&mut self, op: Op, row: &Row) -> Result<()> {
+        let operands = SmallVec::<[Value; 16]>::from_slice(self.body.own_operands(op));
+        let (mut groups, mut results) = (SmallVec::<[Group; 8]>::new(), SmallVec::<[Group; 8]>::new());
+        for group in self.body.operand_groups(op) {
+            if let len @ 1.. = own_words(&operands[group.range()], |word| self.is_mine(word)).len() as u16 {
+                groups.push(Group { len, ..group });
+            }
+        }
+        let is_mine = |group: &Group| self.is_mine(self.body.nth_result(op, group.start.into()));
+        self.body.result_groups(op).filter(is_mine).for_each(|group| results.push(group));
+        let (clobbers, is_assembly) = (self.clobbers(op, &results), self.body.opcode(op) == isa::inline_asm);
+        if clobbers != RegSet::EMPTY {
+            self.clear(clobbers, is_assembly);
+        }
+        let bases = self.place_operands(&operands, &groups, clobbers, is_assembly)?;
+        for &word in operands.iter().filter(|_| !row.has(Flags::BRANCH)) {
             if self.is_mine(word) && self.dies(word) {
-                self.reg_of(word).inspect(|&number| copies.insert(number));
                 self.release(word);
             }
         }
-        self.place_results(op, &results, &groups, &bases, clobbers, copies & read)?;
+        let unwanted = self.note_reads(row, groups.iter().map(|group| group.len.into()).max().unwrap_or(0));
+        self.place_results(op, &results, &groups, &bases, clobbers | self.early_clobbers(row), unwanted)?;
         self.emit_moves();
-        for (group, base) in groups.iter().zip(bases) {
+        for (group, &base) in groups.iter().zip(&bases) {
             for (index, number) in group.range().zip(base..) {
                 self.body.operands_mut(op)[index] = self.maker.reg(self.body, self.bank.reg(number));
             }
         }
-        for result in results
-            .iter()
-            .flat_map(|group| group.range())
-            .map(|index| self.body.nth_result(op, index))
-            .collect::<Words>()
-        {
+        self.release_unused(op);
+        Ok(())
+    }
+
+    #[inline]
+    fn release_unused(&mut self, op: Op) {
+        for result in self.body.results(op) {
             if self.dies(result) {
                 self.release(result);
             }
         }
-        let row = self.body.row(op);
-        if row.format == Format::Mfma || row.format.is_vmem() && groups.iter().any(|group| group.len > 2) {
-            self.delayed = (read, self.now + DELAY + u32::from(row.passes));
+    }
+
+    /// Notes which of the locked registers had better not be written soon, and gives all that had better not be now.
+    #[inline(always)]
+    fn note_reads(&mut self, row: &Row, widest: usize) -> RegSet {
+        let mut unwanted = if self.now <= self.delayed.1 { self.delayed.0 } else { RegSet::EMPTY };
+        if row.format.is_vmem() || row.format == Format::Smem {
+            let earlier = if self.clause.1 + 1 == self.now { self.clause.0 } else { RegSet::EMPTY };
+            self.clause = (self.locked | earlier, self.now);
+            unwanted |= self.clause.0;
         }
-        Ok(())
+        if row.format == Format::Mfma || row.format.is_vmem() && widest > 2 {
+            self.delayed = (self.locked, self.now + DELAY + u32::from(row.passes));
+        }
+        unwanted
+    }
+
+    /// The locked registers, if an instruction may write its results before it is done with them.
+    #[inline(always)]
+    fn early_clobbers(&self, row: &Row) -> RegSet {
+        let is_early = row.has(Flags::EARLY)
+            || matches!(row.format, Format::Mfma | Format::Pseudo)
+            || row.format == Format::Smem && self.cpu.replays();
+        if is_early { self.locked } else { RegSet::EMPTY }
     }
 
     /// If the first of `ops` must wait for a spilled word, reloads those of the next ones with it.
@@ -154,7 +196,7 @@ impl Allocator<'_> {
         self.locked = RegSet::EMPTY;
         self.make_room(spilled.len(), self.usable, &needed);
         for word in spilled {
-            if let (None, Some(number)) = (self.reg_of(word), self.first_fit(self.free, RegSet::EMPTY, 1, 1)) {
+            if let (None, Some(number)) = (self.reg_of(word), self.first_fit(self.free(), RegSet::EMPTY, 1, 1)) {
                 self.relocate(word, number);
             }
         }
@@ -163,9 +205,9 @@ impl Allocator<'_> {
 
     /// Moves the words that outlive the op out of the registers that it changes.
     fn clear(&mut self, clobbers: RegSet, counts: bool) {
-        for number in clobbers.iter() {
-            self.count = self.count.max(if counts { number + 1 } else { 0 });
-            if let Some(word) = self.holders[number].filter(|&word| !self.dies(word)) {
+        self.count = self.count.max(if counts { clobbers.end() } else { 0 });
+        for number in (clobbers & self.held).iter() {
+            if let Some(word) = self.holder(number).filter(|&word| !self.dies(word)) {
                 self.displace(word, !clobbers);
             }
         }
@@ -175,7 +217,7 @@ impl Allocator<'_> {
     fn place_operands(
         &mut self,
         operands: &[Value],
-        groups: &Groups,
+        groups: &[Group],
         clobbers: RegSet,
         avoids_clobbers: bool,
     ) -> Result<SmallVec<[usize; 6]>> {
@@ -241,7 +283,7 @@ impl Allocator<'_> {
             if self.locked.contains(number) {
                 return self.out_of_registers();
             }
-            if let Some(holder) = self.holders[number] {
+            if let Some(holder) = self.holder(number) {
                 self.displace(holder, !window & if self.dies(holder) { !RegSet::EMPTY } else { !clobbers });
             }
         }
@@ -273,7 +315,7 @@ impl Allocator<'_> {
     /// The registers that take the fewest copies to hold these words.
     fn window_for(&mut self, words: &[Value], is_destroyed: bool, banned: RegSet, operands: &[Value]) -> Option<usize> {
         let (len, align) = (words.len(), tuple_align(self.bank, words.len()));
-        let available = |this: &Self| this.free & !this.locked & !banned;
+        let available = |this: &Self| this.free() & !this.locked & !banned;
         let copies = |this: &Self, base: usize| {
             let each = |(&word, number): (&Value, usize)| match this.can_stay(word, number, is_destroyed)
                 && !banned.contains(number)
@@ -283,7 +325,7 @@ impl Allocator<'_> {
                 false => (this.usable.contains(number) && !this.locked.contains(number) && !banned.contains(number))
                     .then_some(5),
             };
-            words.iter().zip(base..).map(each).sum::<Option<usize>>().filter(|_| base.is_multiple_of(align))
+            words.iter().zip(base..).map(each).sum::<Option<usize>>().filter(|_| is_aligned(this.bank, len, base))
         };
         let around_members =
             words.iter().enumerate().filter_map(|(index, &word)| self.reg_of(word)?.checked_sub(index));
@@ -295,7 +337,7 @@ impl Allocator<'_> {
         self.make_room(missing.max(1), !self.locked & !banned, operands);
         let unwanted = if self.keeps_saved { self.saved } else { RegSet::EMPTY };
         let fresh = if missing == 1 && len == 1 {
-            self.choose(words, available(self), unwanted, &[])
+            self.choose(words[0], 1, available(self), unwanted, &[])
         } else {
             self.first_fit(available(self), unwanted, len, align)
         };
@@ -307,37 +349,27 @@ impl Allocator<'_> {
             })
     }
 
-    /// `spent` are the registers that the op reads and nothing needs afterwards.
     fn place_results(
         &mut self,
         op: Op,
-        results: &Groups,
-        groups: &Groups,
+        results: &[Group],
+        groups: &[Group],
         bases: &[usize],
-        clobbers: RegSet,
-        spent: RegSet,
+        banned: RegSet,
+        unwanted: RegSet,
     ) -> Result<()> {
-        let (row, read) = (self.body.row(op), self.locked);
-        let is_early = row.has(Flags::EARLY)
-            || matches!(row.format, Format::Mfma | Format::Pseudo)
-            || row.format == Format::Smem && self.cpu.replays();
-        let mut unwanted = self.delayed_now();
-        if row.format.is_vmem() || row.format == Format::Smem {
-            self.clause = (read | if self.clause.1 + 1 == self.now { self.clause.0 } else { RegSet::EMPTY }, self.now);
-            unwanted |= self.clause.0;
-        }
+        // The registers that the op reads and nothing needs afterwards.
+        let (row, spent) = (self.body.row(op), self.locked & !self.held);
         let fixed = |group: &Group| match group.pin {
             Pin::At(reg) => Some(reg.number()),
             _ => groups.iter().position(|operand| operand.pin == Pin::Tied(group.start)).map(|index| bases[index]),
         };
-        let mut taken = if is_early { clobbers | read } else { clobbers | read & !spent };
         for group in results
             .iter()
             .filter(|group| fixed(group).is_some())
             .chain(results.iter().filter(|group| fixed(group).is_none()))
         {
-            let values: Words = group.range().map(|index| self.body.nth_result(op, index)).collect();
-            let len = values.len();
+            let (first, len) = (self.body.nth_result(op, group.start.into()), usize::from(group.len));
             // A matrix instruction may write exactly over its accumulator, and over no other source.
             let accumulator = groups.last().zip(bases.last()).filter(|(last, base)| {
                 let is_apart = bases.iter().rev().skip(1).all(|other| !(**base..**base + len).contains(other));
@@ -347,43 +379,52 @@ impl Allocator<'_> {
                     && spent.contains_all(**base..**base + len)
             });
             let base = match fixed(group).or(accumulator.map(|found| *found.1)) {
-                Some(base) => base,
-                None => {
-                    let likes_vcc = self.bank == Bank::Scalar
-                        && row.results().last() == Some(&Kind::Mask)
-                        && row.format != Format::Vop3
-                        && !self.liveness.leaves_block(values[0]);
-                    let hints: &[u16] = if likes_vcc { &[Reg::VCC.0] } else { &[] };
-                    match self.choose(&values, self.free & !taken, unwanted, hints) {
-                        Some(base) => base,
-                        None => self.vacate(&values, taken, read | clobbers)?,
-                    }
-                }
-            };
-            for (value, number) in values.into_iter().zip(base..) {
-                if self.holders[number].is_some() {
+                Some(base) if (base..base + len).any(|number| self.held.contains(number)) => {
                     return self.out_of_registers();
                 }
-                self.define(value, number);
-                taken.insert(number);
-                self.locked.insert(number);
-            }
+                Some(base) => base,
+                None => self.room_for(row, first, len, banned, unwanted)?,
+            };
+            self.define_all(first, len, base);
         }
         Ok(())
     }
 
-    /// Frees registers for results, outside `taken`. What stands there moves, but not into `in_use`.
-    fn vacate(&mut self, values: &[Value], taken: RegSet, in_use: RegSet) -> Result<usize> {
-        let (len, align) = (values.len(), tuple_align(self.bank, values.len()));
+    /// The first of the registers for `len` results from `first` on.
+    #[inline(always)]
+    fn room_for(&mut self, row: &Row, first: Value, len: usize, banned: RegSet, unwanted: RegSet) -> Result<usize> {
+        let likes_vcc = self.bank == Bank::Scalar
+            && row.results().last() == Some(&Kind::Mask)
+            && row.format != Format::Vop3
+            && !self.liveness.leaves_block(first);
+        let hints: &[u16] = if likes_vcc { &[Reg::VCC.0] } else { &[] };
+        match self.choose(first, len, self.free() & !banned, unwanted, hints) {
+            Some(base) => Ok(base),
+            None => self.vacate(len, banned),
+        }
+    }
+
+    #[inline(always)]
+    fn define_all(&mut self, first: Value, len: usize, base: usize) {
+        for index in 0..len {
+            self.define(Value::new(first.index() + index), base + index);
+            self.locked.insert(base + index);
+        }
+    }
+
+    /// Frees `len` registers for results, outside `banned`. What stands there moves to where the op does not reach.
+    #[cold]
+    fn vacate(&mut self, len: usize, banned: RegSet) -> Result<usize> {
+        let (align, taken, in_use) = (tuple_align(self.bank, len), banned | self.locked & self.held, banned | self.locked);
         self.make_room(len, !taken, &[]);
-        let (allowed, free) = (self.usable & !taken, self.free);
+        let (allowed, free) = (self.usable & !taken, self.free());
         let windows = (0..256).step_by(align).filter(|&base| allowed.contains_all(base..base + len));
         let Some(base) =
             windows.min_by_key(|&base| (base..base + len).filter(|&number| !free.contains(number)).count())
         else {
             return self.out_of_registers();
         };
-        for holder in (base..base + len).filter_map(|number| self.holders[number]).collect::<Words>() {
+        for holder in (base..base + len).filter_map(|number| self.holder(number)).collect::<Words>() {
             self.displace(holder, !(RegSet::range(base..base + len) | in_use));
         }
         Ok(base)
@@ -392,7 +433,7 @@ impl Allocator<'_> {
     /// Moves a word to a free register among `allowed`, or else to its slot.
     fn displace(&mut self, word: Value, allowed: RegSet) {
         let is_constant = matches!(self.rest_of(word), Place::Constant(_));
-        match self.first_fit(self.free & allowed & !self.locked, RegSet::EMPTY, 1, 1).filter(|_| !is_constant) {
+        match self.first_fit(self.free() & allowed & !self.locked, RegSet::EMPTY, 1, 1).filter(|_| !is_constant) {
             Some(number) => self.relocate(word, number),
             None => self.evict(word),
         }
@@ -415,15 +456,15 @@ impl Allocator<'_> {
     }
 
     pub(super) fn relocate(&mut self, word: Value, number: usize) {
-        self.word_mut(word).is_saved |= self.reg_of(word).is_none();
-        let from = self.lift(word);
+        let (is_stored, from) = (self.is_stored(word), self.lift(word));
+        if is_stored { self.stored.insert(number) } else { self.stored.remove(number) }
         self.moves.push(Move { to: Place::Register(number), from });
         self.occupy(word, number);
     }
 
     pub(super) fn evict(&mut self, word: Value) {
-        let (from, to) = (self.lift(word), self.rest_of(word));
-        if !std::mem::replace(&mut self.word_mut(word).is_saved, true) && matches!(to, Place::Slot(_)) {
+        let (is_stored, from, to) = (self.is_stored(word), self.lift(word), self.rest_of(word));
+        if !is_stored && matches!(to, Place::Slot(_)) {
             self.moves.push(Move { to, from });
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::{BitAnd, BitOr, BitOrAssign, Not, Range};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
-pub(crate) struct RegSet([u64; 4]);
+pub(super) struct RegSet([u64; 4]);
 
 impl RegSet {
     pub const EMPTY: Self = Self([0; 4]);
@@ -43,9 +43,24 @@ impl RegSet {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    /// One more than the highest register.
     #[inline]
-    pub fn iter(mut self) -> impl Iterator<Item = usize> {
-        std::iter::from_fn(move || self.first().inspect(|&number| self.remove(number)))
+    pub fn end(&self) -> usize {
+        self.0.iter().rposition(|&word| word != 0).map_or(0, |word| 64 * word + 64 - self.0[word].leading_zeros() as usize)
+    }
+
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        let (mut word, mut bits) = (0, self.0[0]);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                word += 1;
+                bits = *self.0.get(word)?;
+            }
+            let lowest = bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(64 * word + lowest)
+        })
     }
 
     /// The registers whose partner in an aligned pair is not in the set.
@@ -56,7 +71,7 @@ impl RegSet {
     }
 
     /// The lowest multiple of `align`, which is 1, 2 or 4, from which `len` registers are in the set.
-    #[inline]
+    #[inline(always)]
     pub fn window(self, len: usize, align: usize) -> Option<usize> {
         let (mut starts, mut covered) = (self.0, 1);
         while covered < len {
@@ -66,7 +81,8 @@ impl RegSet {
             });
             covered += step;
         }
-        Self(starts.map(|word| word & (u64::MAX / ((1 << align) - 1)))).first()
+        let aligned = [u64::MAX, 0x5555_5555_5555_5555, 0x1111_1111_1111_1111][align / 2];
+        Self(starts.map(|word| word & aligned)).first()
     }
 }
 

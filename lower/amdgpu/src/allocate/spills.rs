@@ -86,7 +86,7 @@ impl Allocator<'_> {
         // A word that needs no store is cheaper to lose, and a constant needs no load either.
         let weight = |word| match self.rest_of(word) {
             Place::Constant(_) => 8,
-            _ => 2 + u64::from(self.word(word).is_saved),
+            _ => 2 + u64::from(self.is_stored(word)),
         };
         candidates.map(|(word, number)| (self.distance(word, &around) * weight(word), Reverse(number))).collect()
     }
@@ -98,13 +98,13 @@ impl Allocator<'_> {
         }
         victims[kept..].sort_unstable();
         for &(_, Reverse(number)) in victims[kept..].iter().rev() {
-            self.holders[number].inspect(|&word| self.evict(word));
+            self.holder(number).inspect(|&word| self.evict(word));
         }
     }
 
     /// Spills until `count` registers of `among` are free, as far as words outside `spared` allow.
     pub(super) fn make_room(&mut self, count: usize, among: RegSet, spared: &[Value]) {
-        let missing = count.saturating_sub((self.free & among).len());
+        let missing = count.saturating_sub((self.free() & among).len());
         if missing != 0 {
             let victims = self.victims(among & self.usable & !self.locked, spared);
             self.evict_most_wanted(victims, missing);
@@ -130,13 +130,13 @@ impl Allocator<'_> {
         missing.sort_unstable();
         // What the loop defines needs its share, and tuples a little more.
         let room = limit.saturating_sub(peak.saturating_sub(live.len()).max(params) + if peak > limit { 2 } else { 0 });
-        let (held, mut victims) = (limit - self.free.len(), self.victims(self.usable, &[]));
+        let (held, mut victims) = (limit - self.free().len(), self.victims(self.usable, &[]));
         let unused = victims.iter().filter(|victim| victim.0 >= AFTER_LOOP).count();
         let count = (held + missing.len()).saturating_sub(room).min(unused).max(held.saturating_sub(room));
         victims.retain(|victim| victim.0 >= AFTER_LOOP || count > unused);
         self.evict_most_wanted(victims, count);
-        for (_, index) in missing.into_iter().take(room.saturating_sub(limit - self.free.len())) {
-            if let Some(number) = self.choose(&[live[index]], self.free, RegSet::EMPTY, &[]) {
+        for (_, index) in missing.into_iter().take(room.saturating_sub(limit - self.free().len())) {
+            if let Some(number) = self.choose(live[index], 1, self.free(), RegSet::EMPTY, &[]) {
                 self.relocate(live[index], number);
             }
         }

@@ -20,8 +20,6 @@ pub(super) struct Word {
     /// Whether it is of the bank being allocated.
     pub is_mine: bool,
     pub crosses_call: bool,
-    /// Whether its spill slot holds it.
-    pub is_saved: bool,
     /// Whether `planned` is kept free for it.
     pub is_reserved: bool,
     /// Its register now, and the last one that it had.
@@ -39,6 +37,14 @@ pub(super) struct Word {
     pub born: u32,
     /// During the survey, the last block that used it; afterwards, the op at which it dies in this block.
     pub mark: u32,
+}
+
+impl Word {
+    /// Whether any register is as good for it as another.
+    #[inline]
+    pub fn is_indifferent(&self) -> bool {
+        self.planned == NOWHERE && self.tuple_len == 0 && self.feeds.is_none() && !self.crosses_call
+    }
 }
 
 pub(super) struct Survey {
@@ -61,7 +67,6 @@ impl Survey {
         let blank = Word {
             is_mine: false,
             crosses_call: false,
-            is_saved: false,
             is_reserved: false,
             reg: NOWHERE,
             last_reg: NOWHERE,
@@ -73,123 +78,81 @@ impl Survey {
             born: 0,
             mark: 0,
         };
-        let mut starts = vec![0];
+        let mut starts = Vec::with_capacity(nesting.order().len() + 1);
+        starts.push(0);
         starts.extend(nesting.order().iter().scan(0, |end, &block| {
             *end += body.ops(block).len() as u32 + 1;
             Some(*end)
         }));
-        let (words, peaks, count) =
-            (vec![blank; body.value_count()], vec![0; nesting.order().len()], starts[starts.len() - 1] as usize);
-        let (deaths, concerned, uses) =
-            (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(2 * count));
-        let mut survey = Self { words, members: Vec::new(), deaths, concerned, uses, starts, peaks };
+        let (mut words, mut peaks) = (vec![blank; body.value_count()], vec![0; nesting.order().len()]);
+        let count = (starts[starts.len() - 1] - starts[1]) as usize;
+        let (mut deaths, mut concerned, mut uses) =
+            (Vec::with_capacity(2 * count), Vec::with_capacity(count), Vec::with_capacity(2 * count));
+        let mut wishes = Wishes { body, bank, words: &mut words, members: Vec::with_capacity(count) };
         let (mut live_out, mut next_call) = (Vec::new(), u32::MAX);
         for (position, &block) in nesting.order().iter().enumerate().skip(1).rev() {
             liveness.live_out_into(body, position, &mut live_out);
-            let (mut live, stamp) = (liveness.pressure(&live_out)[bank as usize] as u32, u32::MAX - position as u32);
-            let mut peak = live;
-            // Notes a definition or a use. `born` holds the number of the last use until the definition is met.
-            let mut meet = |survey: &mut Self, value: Value, number: u32, is_use: bool, next_call: u32| {
-                let word = &mut survey.words[value.index()];
-                let is_live = std::mem::replace(&mut word.mark, stamp) == stamp || liveness.contains(&live_out, value);
-                word.crosses_call |= !is_use && next_call < word.born;
-                (word.born, word.is_mine) = (if is_use { word.born.max(number) } else { number }, true);
-                survey.deaths.extend((!is_live).then_some((number, value)));
-                live = live + u32::from(is_use && !is_live) - u32::from(!is_use && is_live);
-                peak = peak.max(live);
+            let (mut live, stamp) = (liveness.count(&live_out, bank), u32::MAX - position as u32);
+            let (mut peak, mut number) = (live, starts[position + 1]);
+            // Notes that the op with a number meets a word, and says whether nothing after that needs it.
+            let mut ends = |word: &mut Word, value: Value, number: u32| {
+                let ends = std::mem::replace(&mut word.mark, stamp) != stamp && !liveness.contains(&live_out, value);
+                if ends {
+                    deaths.push((number, value));
+                }
+                ends
             };
-            for (index, &op) in body.ops(block).iter().enumerate().rev() {
-                let (number, mut count) = (survey.starts[position] + 1 + index as u32, 0);
-                for result in body.results(op).filter(|&result| body.ty(result) == bank.ty()) {
-                    meet(&mut survey, result, number, false, next_call);
-                    count += 1;
+            // Until its definition is met, a word's `born` holds the number of its last use.
+            let define = |word: &mut Word, number: u32, next_call: u32| {
+                word.crosses_call |= next_call < word.born;
+                (word.born, word.is_mine) = (number, true);
+            };
+            for &op in body.ops(block).iter().rev() {
+                number -= 1;
+                let (mut defines, mut feeds, earlier_uses) = (false, false, uses.len());
+                for result in body.results(op) {
+                    if body.ty(result) == bank.ty() {
+                        let word = &mut wishes.words[result.index()];
+                        live -= u32::from(!ends(word, result, number));
+                        define(word, number, next_call);
+                        (defines, feeds) = (true, feeds | word.feeds.is_some());
+                    }
                 }
-                let has_tuples = count > 1
-                    || body.row(op).source_words as usize != body.row(op).sources().len()
-                    || !body.is_plain(op);
-                for &operand in body.operands(op).iter().filter(|&&operand| body.ty(operand) == bank.ty()) {
-                    meet(&mut survey, operand, number, true, next_call);
-                    survey.uses.push((operand, number));
-                    count += 1;
+                for &operand in body.operands(op) {
+                    if body.ty(operand) == bank.ty() {
+                        let word = &mut wishes.words[operand.index()];
+                        live += u32::from(ends(word, operand, number));
+                        word.born = word.born.max(number);
+                        uses.push((operand, number));
+                    }
                 }
-                if count != 0 && (has_tuples || body.operands(op).len() > body.row(op).source_words.into()) {
-                    survey.note_wishes(body, op, bank);
+                let reads = uses.len() != earlier_uses;
+                if feeds && body.results(op).len() > 1 {
+                    wishes.of_results(op);
                 }
-                survey
-                    .concerned
-                    .extend((count != 0 || matches!(body.opcode(op), isa::call | isa::inline_asm)).then_some(number));
-                next_call = if body.opcode(op) == isa::call { number } else { next_call };
+                if reads {
+                    let row = body.row(op);
+                    peak = peak.max(live);
+                    if row.has_wide_source() || body.operands(op).len() > row.source_words.into() {
+                        wishes.of_operands(op);
+                    }
+                }
+                if reads || defines || matches!(body.opcode(op), isa::call | isa::inline_asm) {
+                    concerned.push(number);
+                    next_call = if body.opcode(op) == isa::call { number } else { next_call };
+                }
             }
             for &arg in body.block_args(block).iter().filter(|&&arg| body.ty(arg) == bank.ty()) {
-                let number = survey.starts[position];
-                meet(&mut survey, arg, number, false, next_call);
+                ends(&mut wishes.words[arg.index()], arg, starts[position]);
+                define(&mut wishes.words[arg.index()], starts[position], next_call);
             }
-            if next_call < survey.starts[position + 1] {
+            if next_call < starts[position + 1] {
                 let through = liveness.members(&live_out).filter(|&value| liveness.position(value) < position);
-                through.for_each(|value| survey.words[value.index()].crosses_call = true);
+                through.for_each(|value| wishes.words[value.index()].crosses_call = true);
             }
-            survey.peaks[position] = peak;
+            peaks[position] = peak;
         }
-        survey
-    }
-
-    fn note_tuple(&mut self, members: &[Value]) {
-        let start = self.members.len() as u32;
-        self.members.extend_from_slice(members);
-        for (lane, member) in members.iter().enumerate().rev() {
-            let word = &mut self.words[member.index()];
-            if usize::from(word.tuple_len) <= members.len() {
-                (word.tuple, word.tuple_len, word.lane) = (start, members.len() as u8, lane as u8);
-            }
-        }
-    }
-
-    fn note_wishes(&mut self, body: &Body, op: Op, bank: Bank) {
-        let operands = body.operands(op);
-        for (index, successor) in body.successors(op).iter().enumerate() {
-            for (arg, &param) in body.successor_args(op, index).iter().zip(body.block_args(successor.block)) {
-                let feeds = &mut self.words[arg.index()].feeds;
-                *feeds = feeds.expand().or(Some(param).filter(|param| param != arg)).into();
-            }
-        }
-        // Arguments that are fed from one tuple had better be one too.
-        for group in body.result_groups(op).into_iter().filter(|group| group.len > 1) {
-            let fed = group
-                .range()
-                .map(|index| body.nth_result(op, index))
-                .map(|result| self.words[result.index()].feeds.expand().or((group.len == 2).then_some(result)));
-            if let Some(params) = fed.collect::<Option<smallvec::SmallVec<[Value; 4]>>>().filter(|params| {
-                body.ty(params[0]) == bank.ty() && params.iter().any(|&param| body.def_op(param).is_none())
-            }) {
-                self.note_tuple(&params);
-            }
-        }
-        for group in body.operand_groups(op) {
-            let members = own_words(&operands[group.range()], |word| body.ty(word) == bank.ty());
-            match *members {
-                [_, _, ..] => self.note_tuple(members),
-                [addend]
-                    if group.len == 2
-                        && body.opcode(op) == isa::v_mad_u64_u32
-                        && self.words[addend.index()].tuple_len == 0 =>
-                {
-                    self.note_tuple(&[addend; 2])
-                }
-                _ => {}
-            }
-            let accumulates = body.row(op).format == Format::Mfma && group.range().end == operands.len();
-            for (lane, member) in members.iter().enumerate() {
-                match if accumulates { Pin::Tied(0) } else { group.pin } {
-                    Pin::At(reg) => self.words[member.index()].planned = (reg.number() + lane) as u16,
-                    Pin::Tied(first) => {
-                        let result = self.words[body.nth_result(op, usize::from(first) + lane).index()];
-                        let word = &mut self.words[member.index()];
-                        word.feeds = result.feeds.expand().or(word.feeds.expand()).into();
-                    }
-                    Pin::Free => {}
-                }
-            }
-        }
+        Self { members: wishes.members, words, deaths, concerned, uses, starts, peaks }
     }
 
     pub fn tuple_of(&self, value: Value) -> &[Value] {
@@ -203,8 +166,85 @@ impl Survey {
     }
 }
 
+/// Notes the registers that would save words a copy.
+struct Wishes<'a> {
+    body: &'a Body,
+    bank: Bank,
+    words: &'a mut [Word],
+    members: Vec<Value>,
+}
+
+impl Wishes<'_> {
+    #[inline]
+    fn note_tuple(&mut self, members: &[Value]) {
+        let start = self.members.len() as u32;
+        members.iter().for_each(|&member| self.members.push(member));
+        for (lane, member) in members.iter().enumerate().rev() {
+            let word = &mut self.words[member.index()];
+            if usize::from(word.tuple_len) <= members.len() {
+                (word.tuple, word.tuple_len, word.lane) = (start, members.len() as u8, lane as u8);
+            }
+        }
+    }
+
+    /// Arguments that are fed from one tuple had better be one too.
+    #[inline(never)]
+    fn of_results(&mut self, op: Op) {
+        let (body, bank) = (self.body, self.bank);
+        for group in body.result_groups(op).filter(|group| group.len > 1) {
+            let fed = group
+                .range()
+                .map(|index| body.nth_result(op, index))
+                .map(|result| self.words[result.index()].feeds.expand().or((group.len == 2).then_some(result)));
+            if let Some(params) = fed.collect::<Option<smallvec::SmallVec<[Value; 4]>>>().filter(|params| {
+                body.ty(params[0]) == bank.ty() && params.iter().any(|&param| body.def_op(param).is_none())
+            }) {
+                self.note_tuple(&params);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn of_operands(&mut self, op: Op) {
+        let (body, bank, operands) = (self.body, self.bank, self.body.operands(op));
+        for (index, successor) in body.successors(op).iter().enumerate() {
+            for (arg, &param) in body.successor_args(op, index).iter().zip(body.block_args(successor.block)) {
+                let feeds = &mut self.words[arg.index()].feeds;
+                *feeds = feeds.expand().or(Some(param).filter(|param| param != arg)).into();
+            }
+        }
+        let is_matrix = body.row(op).format == Format::Mfma;
+        for group in body.operand_groups(op).filter(|group| group.len > 1 || group.pin != Pin::Free) {
+            let members = own_words(&operands[group.range()], |word| body.ty(word) == bank.ty());
+            match *members {
+                [_, _, ..] => self.note_tuple(members),
+                [addend]
+                    if group.len == 2
+                        && body.opcode(op) == isa::v_mad_u64_u32
+                        && self.words[addend.index()].tuple_len == 0 =>
+                {
+                    self.note_tuple(&[addend; 2])
+                }
+                _ => {}
+            }
+            let pin = if is_matrix && group.range().end == operands.len() { Pin::Tied(0) } else { group.pin };
+            for (lane, member) in members.iter().enumerate().take_while(|_| pin != Pin::Free) {
+                match pin {
+                    Pin::At(reg) => self.words[member.index()].planned = (reg.number() + lane) as u16,
+                    Pin::Tied(first) => {
+                        let result = self.words[body.nth_result(op, usize::from(first) + lane).index()];
+                        let word = &mut self.words[member.index()];
+                        word.feeds = result.feeds.expand().or(word.feeds.expand()).into();
+                    }
+                    Pin::Free => {}
+                }
+            }
+        }
+    }
+}
+
 /// The leading words of a group that need registers. The others are `off`.
 #[inline]
 pub(super) fn own_words(group: &[Value], is_mine: impl Fn(Value) -> bool) -> &[Value] {
-    &group[..group.iter().take_while(|&&word| is_mine(word)).count()]
+    &group[..group.iter().position(|&word| !is_mine(word)).unwrap_or(group.len())]
 }

@@ -69,7 +69,7 @@ pub(super) struct Instruction {
 
 impl Instruction {
     /// None if the processor lacks it.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         cpu: &Processor,
         opcode: Opcode,
@@ -84,7 +84,8 @@ impl Instruction {
             let is_vcc =
                 |(kind, operand): (&Kind, &Operand)| *kind != Kind::Mask || *operand == Operand::Registers(Reg::VCC, 2);
             let has_short_operands = (format == Format::Vop1 || sources[1].is_vector())
-                && row.results().iter().zip(&results).chain(row.sources().iter().zip(&sources)).all(is_vcc);
+                && (row.result_words == 1 || row.results().iter().zip(&results).all(is_vcc))
+                && (!row.has_wide_source() || row.sources().iter().zip(&sources).all(is_vcc));
             if props == 0 { !has_short_operands } else { Alu::unpack(props).extension == Extension::None }
         };
         let number = number.into();
@@ -102,18 +103,17 @@ impl Instruction {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(cpu: &Processor, body: &Body, op: Op) -> Option<Self> {
         let (row, operands, mut results, mut sources) =
             (body.row(op), body.operands(op), [Operand::Off; 2], [Operand::Off; 4]);
-        let (mut words, mut start) = (body.results(op), 0);
-        for (slot, kind) in results.iter_mut().zip(row.results()) {
-            *slot = words.next().map_or(Operand::Off, |first| Operand::Registers(body.reg(first), kind.words() as u8));
-            (1..kind.words()).for_each(|_| _ = words.next());
+        let (mut words, mut rest) = (body.results(op), operands);
+        for (slot, &width) in results.iter_mut().zip(row.result_widths()) {
+            *slot = words.next().map_or(Operand::Off, |first| Operand::Registers(body.reg(first), width));
+            (1..width).for_each(|_| _ = words.next());
         }
-        for (slot, &kind) in sources.iter_mut().zip(row.sources()) {
-            *slot = operand(cpu, body, kind, operands.get(start..start + kind.words())?)?;
-            start += kind.words();
+        for (slot, (&kind, &width)) in sources.iter_mut().zip(row.sources().iter().zip(row.source_widths())) {
+            *slot = operand(cpu, body, kind, rest.split_off(..usize::from(width))?)?;
         }
         Self::new(cpu, body.opcode(op), results, sources, body.raw_props(op))
     }
@@ -128,6 +128,7 @@ impl Instruction {
 #[inline]
 fn operand(cpu: &Processor, body: &Body, kind: Kind, words: &[Value]) -> Option<Operand> {
     Some(match body.reg(words[0]) {
+        reg if reg.is_physical() && words.len() == 1 => Operand::Registers(reg, 1),
         Reg::OFF => Operand::Off,
         Reg::IMM => {
             let low = body.immediate(words[0])?;

@@ -15,11 +15,30 @@ const TWO_32: f64 = 4_294_967_296.0;
 /// The classes of `llvm.amdgcn.class` that are their own square root: both zeros and +infinity.
 const OWN_ROOT: i64 = 0x260;
 
+const EXPANDED: [Opcode; 10] = [
+    arith::DivSI,
+    arith::DivUI,
+    arith::RemSI,
+    arith::RemUI,
+    arith::DivF,
+    math::Sqrt,
+    arith::SIToFP,
+    arith::UIToFP,
+    arith::FPToSI,
+    arith::FPToUI,
+];
+
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     let is_division = |opcode| matches!(opcode, arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI);
+    if !function.body.may_hold(&EXPANDED) {
+        return Ok(());
+    }
     let (mut narrow, mut ranges, mut has_work) = (rustc_hash::FxHashSet::default(), None, false);
     for op in function.body.root_ops() {
         let (body, opcode) = (&*function.body, function.body.opcode(op));
+        if !EXPANDED.contains(&opcode) {
+            continue;
+        }
         let is_conversion = matches!(opcode, arith::SIToFP | arith::UIToFP);
         if (is_division(opcode) || is_conversion) && body.ty(body.operand(op, 0)) == Type::I64 {
             let ranges = ranges.get_or_insert_with(|| Ranges::new(function));
@@ -30,9 +49,8 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
             };
             narrow.extend(body.operands(op).iter().all(fits).then_some(op));
         }
-        has_work |= is_division(opcode)
-            || is_conversion
-            || matches!(opcode, arith::DivF | math::Sqrt | arith::FPToSI | arith::FPToUI);
+        has_work |= !matches!(opcode, arith::SIToFP | arith::UIToFP | arith::FPToSI | arith::FPToUI)
+            || [body.operand(op, 0), body.result(op)].iter().any(|&value| body.ty(value) == Type::I64);
     }
     if !has_work {
         return Ok(());

@@ -22,25 +22,30 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     if body.blocks(Body::ROOT).len() == 1 {
         return Ok(());
     }
-    let nesting = arrange(body);
+    // Mostly this leaves nothing to add afterwards, so that the blocks are arranged only once.
+    let results = func::types(function.cx, function.symbol).1;
+    split_branches(body);
+    let (nesting, is_split) = arrange(body);
     let count = nesting.order().len();
     let endless = endless_loops(body, &nesting);
     let latches = simplify_loops(body, &nesting);
     let endless: Vec<Block> = latches.into_iter().filter(|latch| endless[latch.0]).map(|latch| latch.1).collect();
-    unify_exits(body, func::types(function.cx, function.symbol).1, &endless);
-    split_branches(body);
-    if body.blocks(Body::ROOT).len() != count {
+    unify_exits(body, results, &endless);
+    if body.blocks(Body::ROOT).len() != count || !is_split {
+        split_branches(body);
         arrange(body);
     }
     Ok(())
 }
 
-fn arrange(body: &mut Body) -> Nesting {
+/// Also says whether that added no branch.
+fn arrange(body: &mut Body) -> (Nesting, bool) {
+    let count = body.block_count();
     loop {
         if let Some(nesting) = Nesting::new(body) {
             Cfg::drop_blocks_outside(body, Body::ROOT, nesting.order());
             body.blocks_mut(Body::ROOT).copy_from_slice(nesting.order());
-            return nesting;
+            return (nesting, body.block_count() == count);
         }
         irreducible::add_dispatch_headers(body);
     }
@@ -66,7 +71,7 @@ fn simplify_loops(body: &mut Body, nesting: &Nesting) -> Vec<(usize, Block)> {
     if headers.peek().is_none() {
         return Vec::new();
     }
-    let cfg = Cfg::new(body, Body::ROOT);
+    let cfg = body.graph();
     let simplify = |position: usize| {
         let header = nesting.order()[position];
         let (back, forward): (Vec<Edge>, Vec<Edge>) =

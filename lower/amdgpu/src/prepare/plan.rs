@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 use stepwell_dialects::global::Global;
 use stepwell_dialects::{Emit, Space, func, rocdl, sw};
-use stepwell_ir::{Body, Context, Ident, Module, Opcode, Result, Rewrite, SymbolId, Type, bail, rewrite};
+use stepwell_ir::{Body, Context, Ident, Module, Op, Opcode, Result, Rewrite, SymbolId, Type, bail, rewrite};
 use stepwell_passes::Env;
 
 use crate::Processor;
@@ -17,6 +17,8 @@ struct Needs {
     inputs: Inputs,
     /// The LDS variables that the function names, in the order of first use.
     variables: Vec<SymbolId>,
+    /// The ops that name them.
+    addresses: Vec<Op>,
     reaches_module_lds: bool,
     callers: Vec<usize>,
     has_calls: bool,
@@ -81,7 +83,7 @@ pub(crate) fn run(module: &mut Module, env: &Env<'_>) -> Result<()> {
             bail!(symbol.loc, "the kernel needs {end} bytes of LDS, but {} has {}", cpu.name, cpu.lds_bytes);
         }
         if !needs.variables.is_empty() || needs.asks_lds_size {
-            place_variables(module, id, layout, end)?;
+            place_variables(module, id, needs, layout, end)?;
         }
         Record::update(&cx, &mut module.symbols[id], |record| {
             (record.inputs, record.has_dynamic_lds) = (needs.inputs.bits(), (layout.dynamic_align != 0).into());
@@ -119,7 +121,10 @@ fn gather(module: &Module, functions: &[SymbolId]) -> Vec<Needs> {
                 }
                 sw::AddressOf => match lookup(id, body.props::<sw::SymbolName>(op).name) {
                     Some(target) if module.is_function(target) => needs[target.index()].callers.push(indirect),
-                    Some(target) if is_lds(&module.cx, module, target) => needs[own].variables.push(target),
+                    Some(target) if is_lds(&module.cx, module, target) => {
+ needs[own].variables.push(target);
+ needs[own].addresses.push(op);
+ }
                     _ => {}
                 },
                 sw::DynamicAlloca | sw::StackSave | sw::StackRestore => needs[own].grows_stack = true,
@@ -186,31 +191,32 @@ impl Layout {
 }
 
 /// Writes its address on each op that names an LDS variable.
-fn place_variables(module: &mut Module, id: SymbolId, layout: &Layout, end: u64) -> Result<()> {
+fn place_variables(module: &mut Module, id: SymbolId, needs: &Needs, layout: &Layout, end: u64) -> Result<()> {
+    let Needs { addresses, asks_lds_size, .. } = needs;
     let (cx, scope) = (module.cx.clone(), module.symbols[id].scope);
     let mut body = std::mem::replace(module.body_mut(id), Body::new(&cx));
-    let result = rewrite(&mut body, |builder, op| {
-        if builder.body.opcode(op) == rocdl::GroupStaticSize {
-            return Ok(Rewrite::With(builder.int(Type::I32, end as i64)));
-        }
-        if let Some(sw::AddressOf { symbol }) = builder.body.view(op)
+    let place = |body: &mut Body, op| {
+        if let Some(sw::AddressOf { symbol }) = body.view(op)
             && let Some(target) = module.symbols.lookup(scope, symbol.name)
             && !module.is_function(target)
             && let global @ Global { space: Space::SHARED, .. } = Global::of(&cx, &module.symbols[target])
         {
             if global.bytes.is_some() {
-                bail!(
-                    module.symbols[target].loc,
-                    "LDS variable `{}` cannot have an initial value",
-                    cx.str(symbol.name)
-                );
+                bail!(module.symbols[target].loc, "LDS variable `{}` cannot have an initial value", cx.str(symbol.name));
             }
             let mut attrs = stepwell_ir::Attrs::default();
             attrs.set(&cx, LDS_OFFSET, cx.int_attr(layout.offsets.get(&symbol.name).copied().unwrap_or(end) as i64));
-            builder.body.set_attrs(op, attrs.intern(&cx));
+            body.set_attrs(op, attrs.intern(&cx));
         }
-        Ok(Rewrite::Keep)
-    });
+        Ok(())
+    };
+    let mut result = addresses.iter().try_for_each(|&op| place(&mut body, op));
+    if result.is_ok() && *asks_lds_size {
+        result = rewrite(&mut body, |builder, op| match builder.body.opcode(op) {
+            rocdl::GroupStaticSize => Ok(Rewrite::With(builder.int(Type::I32, end as i64))),
+            _ => Ok(Rewrite::Keep),
+        });
+    }
     *module.body_mut(id) = body;
     result
 }

@@ -3,11 +3,21 @@
 
 use stepwell_dialects::arith::{self, IntPredicate};
 use stepwell_dialects::{DataLayout, Emit, PointerType, math, rocdl, sw};
-use stepwell_ir::{Body, Build, Builder, Op, Result, Rewrite, Type, Value, rewrite};
+use stepwell_ir::{Block, Body, Build, Builder, Op, Opcode, Result, Rewrite, Type, Value, rewrite};
 use stepwell_passes::Function;
 use stepwell_passes::analysis::Uniformity;
 
 use crate::select::buffers::BufferAccess;
+
+const WITH_SCALAR_OPERANDS: [Opcode; 7] = [
+    sw::CallIndirect,
+    sw::DynamicAlloca,
+    rocdl::BufferLoad,
+    rocdl::BufferStore,
+    rocdl::BufferAtomic,
+    rocdl::RawBuffer,
+    rocdl::StructBuffer,
+];
 
 /// The operands of an op that must be in scalar registers.
 fn scalar_operands(body: &Body, op: Op) -> [Option<usize>; 2] {
@@ -19,10 +29,20 @@ fn scalar_operands(body: &Body, op: Op) -> [Option<usize>; 2] {
 
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     let (body, layout) = (&mut *function.body, function.layout);
-    if body.root_ops().all(|op| scalar_operands(body, op)[0].is_none()) {
+    let has_operands = |op| scalar_operands(body, op)[0].is_some();
+    if !body.may_hold(&WITH_SCALAR_OPERANDS) || !body.root_ops().any(has_operands) {
         return Ok(());
     }
     let uniformity = Uniformity::new(body, function.symbol);
+    let is_served = |&block: &Block| {
+        let mut operands = body.ops(block).iter().flat_map(|&op| {
+            scalar_operands(body, op).into_iter().flatten().map(move |index| (op, index))
+        });
+        operands.all(|(op, index)| uniformity.is_uniform_in(body.operand(op, index), block))
+    };
+    if uniformity.nesting().is_some_and(|nesting| nesting.order().iter().all(is_served)) {
+        return Ok(());
+    }
     let mut current = None;
     rewrite(body, |builder, op| {
         // Blocks that this pass makes are unknown to the analysis, and stand for the one that they were split from.

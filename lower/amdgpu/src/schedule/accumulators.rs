@@ -10,14 +10,18 @@ use stepwell_ir::{Body, Op, Result, Value};
 use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
-use super::{ACCUMULATOR, SLACK, VECTOR, all_banks, peaks};
+use super::SLACK;
+use super::live::{ACCUMULATOR, VECTOR, all_banks, peaks};
 use crate::Processor;
 use crate::function::{Budget, Record};
-use crate::machine::{Machine, inline_constant, require_machine_code};
+use crate::machine::{Machine, inline_constant, may_hold_matrices, require_machine_code};
 
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     require_machine_code(function.body, function.symbol.loc)?;
     let (cpu, body) = (function.env.target_as::<Processor>()?, &mut *function.body);
+    if !may_hold_matrices(body) {
+        return Ok(());
+    }
     let matrix_ops: Vec<Op> = body.root_ops().filter(|&op| body.row(op).format == Format::Mfma).collect();
     if matrix_ops.is_empty()
         || Budget::of(cpu, function.cx, function.symbol, &Record::of(function.cx, function.symbol)).most <= 256
@@ -105,7 +109,7 @@ fn wanted_banks(body: &Body, op: Op) -> Vec<Option<Bank>> {
     }
     let mut banks = vec![Some(Bank::Vector); operands.len()];
     let is_accumulator = |word: &Value| body.unassigned_bank(*word) == Some(Bank::Accumulator);
-    for (index, group) in body.operand_groups(op).into_iter().enumerate() {
+    for (index, group) in body.operand_groups(op).enumerate() {
         let is_data =
             index == 1 && row.format.is_memory() && row.has(Flags::STORE) && !row.has(Flags::LOAD | Flags::PAIRED);
         let is_whole = operands[group.range()].iter().all(is_accumulator);

@@ -5,23 +5,24 @@
 
 use std::ops::Range;
 
-use stepwell_dialect_amdgpu::{Alu, Bank, Extension, Flags, Format, Kind, Memory, Reg, Row, isa};
+use stepwell_dialect_amdgpu::{Bank, Flags, Format, Kind, Memory, Reg, Row, isa};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::entity::packed_option::PackedOption;
-use stepwell_ir::{Block, Body, Op, Value};
+use stepwell_ir::{Body, Op, Value};
+use stepwell_passes::analysis::Nesting;
 
+use super::latency::{Latencies, Reader, latencies};
+use super::live::{NOTHING, Pressure, difference, greater, one, sum};
 use crate::function::STACK_POINTER;
-use crate::liveness::{Chunk, Liveness, Pressure};
+use crate::liveness::{Chunk, Liveness};
 use crate::machine::Machine;
 
 /// How many stores a load is compared with before it is taken to overlap the next.
 const STORES_SEARCHED: usize = 24;
-/// Latencies in issue slots.
-const VECTOR_MEMORY: u8 = 100;
-const LDS: u8 = 16;
-const SCALAR_MEMORY: u8 = 16;
+/// The nodes that share one entry of a [profile](Graph::profile).
+pub(super) const STRETCH: usize = 16;
+const OUTSIDE: u32 = u32::MAX;
 
-#[derive(Clone, Default)]
 pub(super) struct Node {
     /// Its ops in the block.
     pub ops: Range<u32>,
@@ -37,12 +38,12 @@ pub(super) struct Node {
 /// A value that the block defines or uses.
 #[derive(Clone, Copy)]
 pub(super) struct Word {
-    pub bank: u8,
+    pub bank: Bank,
     /// Its uses in the block, and one more if it is needed afterwards.
     pub uses: u32,
-
-    /// One more than the index of the op that defines it; zero if it comes from outside.
+    /// The node that defines it, or [`OUTSIDE`].
     defined_by: u32,
+    latencies: Latencies,
     /// One more than the index of its latest use among the [`Graph::operands`].
     last_use: u32,
 }
@@ -58,16 +59,18 @@ pub(super) struct Graph {
     /// Indices of `words`.
     pub operands: Vec<u32>,
     pub words: Vec<Word>,
-    /// The words that are live when the block starts.
-    pub incoming: Pressure,
+    /// Whether anything loads, or may have to wait.
+    pub can_stall: bool,
     /// By value, the argument of a loop's header that it becomes.
     pub carried: Vec<PackedOption<Value>>,
-    /// For each of `operands`: its node, and [`Word::last_use`] before it.
+    is_in_loop: bool,
+    /// In a loop, for each of `operands`: its node, and [`Word::last_use`] before it.
     earlier_uses: Vec<(u32, u32)>,
-    /// By value: the stamp of the last block that met it, and its index in `words` there.
-    seen: Vec<(u32, u32)>,
-    stamp: u32,
-    node_of_op: Vec<u32>,
+    /// By value, one more than its index among the words of all blocks so far; and how many earlier blocks had.
+    seen: Vec<u32>,
+    earlier_words: u32,
+    /// The first op of each node.
+    starts: Vec<u32>,
     live_out: Vec<Chunk>,
     memories: [Accesses; 3],
 }
@@ -80,34 +83,13 @@ struct Accesses {
 }
 
 /// Whether nothing at all may move across an op.
+#[inline]
 fn is_wall(body: &Body, op: Op) -> bool {
     match body.opcode(op) {
         isa::entry | isa::call | isa::inline_asm | isa::sched_barrier | isa::s_setprio | isa::s_setreg_b32 => true,
         isa::s_memtime | isa::s_memrealtime => true,
         isa::s_mov_b32 => body.reg(body.result(op)) == STACK_POINTER,
         _ => false,
-    }
-}
-
-/// The slots from one instruction to another that reads its result in `bank`, if neither is to wait.
-fn latency(body: &Body, producer: Op, bank: u8, consumer: Op, reader: &Row) -> u8 {
-    let row = body.row(producer);
-    match row.format {
-        Format::Smem => SCALAR_MEMORY,
-        Format::Ds => LDS,
-        format if format.is_vmem() => VECTOR_MEMORY,
-        Format::Mfma if reader.format == Format::Mfma => 1,
-        Format::Mfma => row.passes + 4,
-        format if !format.is_valu() => 1,
-        _ if bank == Bank::Scalar as u8 => match reader.format {
-            format if format.is_vmem() => 6,
-            format if format.is_valu() => 3 + 2 * u8::from(reader.sources().last() == Some(&Kind::Vcc)),
-            _ => 1,
-        },
-        _ if !reader.format.is_valu() => 1,
-        _ if reader.format == Format::Mfma || body.props::<Alu>(consumer).extension == Extension::Dpp => 3,
-        _ if row.has(Flags::DOT) && !reader.has(Flags::DOT) => 4,
-        format => 1 + u8::from(format == Format::Vop3p || row.has(Flags::TRANS) || reader.results() == [Kind::S(1)]),
     }
 }
 
@@ -150,97 +132,128 @@ pub(super) fn may_overlap(body: &Body, a: Op, b: Op) -> bool {
 }
 
 impl Graph {
-    pub fn build(&mut self, body: &Body, block: Block, position: usize, liveness: &Liveness<'_>) {
-        self.seen.resize(body.value_count(), (0, 0));
-        self.stamp += 1;
+    /// An empty graph, with room for blocks of so many ops.
+    pub fn new(body: &Body, ops: usize, carried: Vec<PackedOption<Value>>) -> Self {
+        Self {
+            nodes: Vec::with_capacity(ops),
+            sources: Vec::with_capacity(3 * ops),
+            operands: Vec::with_capacity(3 * ops),
+            words: Vec::with_capacity(2 * ops),
+            earlier_uses: Vec::with_capacity(if carried.is_empty() { 0 } else { 3 * ops }),
+            carried,
+            seen: vec![0; body.value_count()],
+            starts: Vec::with_capacity(ops + 1),
+            ..Self::default()
+        }
+    }
+
+    pub fn build(&mut self, body: &Body, nesting: &Nesting, position: usize, liveness: &Liveness<'_>) {
+        self.earlier_words += self.words.len() as u32;
+        (self.is_in_loop, self.can_stall) = (nesting.loops_around(position).next().is_some(), false);
         self.earlier_uses.clear();
         self.nodes.clear();
         self.sources.clear();
         self.operands.clear();
         self.words.clear();
-        self.node_of_op.clear();
         self.memories.iter_mut().for_each(|memory| _ = (memory.stores.clear(), memory.loads_since_store.clear()));
         liveness.live_out_into(body, position, &mut self.live_out);
-        self.incoming = liveness.pressure(liveness.live_in(position));
-        body.block_args(block)
-            .iter()
-            .filter_map(|&arg| body.unassigned_bank(arg))
-            .for_each(|bank| self.incoming[bank as usize] += 1);
-        let (ops, mut wall) = (body.ops(block), None);
+        let (ops, mut wall) = (body.ops(nesting.order()[position]), None);
         self.group(body, ops);
-        for index in 0..self.nodes.len() {
-            let (first_source, first_operand, range) =
-                (self.sources.len() as u32, self.operands.len() as u32, self.nodes[index].ops.clone());
-            let own = &ops[range.start as usize..range.end as usize];
-            own.iter().for_each(|&op| self.add_operands(body, ops, op, index, liveness));
-            let first_result = self.words.len() as u32;
-            for (number, &op) in range.zip(own) {
-                body.results(op).for_each(|result| _ = self.word(body, result, number + 1, liveness));
-                self.add_memory_order(body, op, index as u32);
-                self.follow_old_value(body, op, index as u32);
+        for index in 0..self.starts.len() as u32 - 1 {
+            let (first_source, first_operand) = (self.sources.len() as u32, self.operands.len() as u32);
+            let range = self.starts[index as usize]..self.starts[index as usize + 1];
+            let (own, mut has_wall) = (&ops[range.start as usize..range.end as usize], false);
+            own.iter().for_each(|&op| self.add_operands(body, own, op, index, liveness));
+            let (first_result, mut row) = (self.words.len() as u32, body.row(own[0]));
+            for &op in own {
+                row = body.row(op);
+                for result in body.results(op) {
+                    if let Some(bank) = body.unassigned_bank(result) {
+                        self.add_word(result, bank, index, latencies(row, bank), liveness);
+                    }
+                }
+                if row.has(Flags::LOAD | Flags::STORE | Flags::EFFECT) {
+                    self.add_memory_order(body, op, row, index);
+                }
+                if self.is_in_loop {
+                    self.follow_old_value(body, op, index);
+                }
+                has_wall |= is_wall(body, op);
             }
-            if own.iter().any(|&op| is_wall(body, op)) {
-                self.sources.extend((wall.unwrap_or(0)..index as u32).map(|earlier| (earlier, 0)));
-                wall = Some(index as u32);
+            if has_wall {
+                self.sources.extend((wall.unwrap_or(0)..index).map(|earlier| (earlier, 0)));
+                wall = Some(index);
             } else if let Some(wall) =
                 wall.filter(|&wall| self.sources[first_source as usize..].iter().all(|link| link.0 < wall))
             {
                 self.sources.push((wall, 0));
             }
-            let (node, row) = (&mut self.nodes[index], body.row(own[own.len() - 1]));
-            (node.sources, node.operands) =
-                (first_source..self.sources.len() as u32, first_operand..self.operands.len() as u32);
-            (node.results, node.passes) = (first_result..self.words.len() as u32, row.passes);
-            node.is_load = row.format.is_memory() && row.result_words != 0 && !row.has(Flags::STORE);
+            let is_load = row.format.is_memory() && row.result_words != 0 && !row.has(Flags::STORE);
+            self.can_stall |= is_load || row.passes != 0;
+            self.nodes.push(Node {
+                ops: range,
+                sources: first_source..self.sources.len() as u32,
+                operands: first_operand..self.operands.len() as u32,
+                results: first_result..self.words.len() as u32,
+                is_load,
+                passes: row.passes,
+            });
         }
     }
 
     fn group(&mut self, body: &Body, ops: &[Op]) {
+        self.starts.clear();
         for (index, &op) in ops.iter().enumerate() {
-            let mut start = index;
             let is_set_before = |value: &&Value| matches!(body.reg(**value), Reg::SCC | Reg::M0);
-            if let Some(setter) =
-                body.own_operands(op).iter().rev().take(2).find(is_set_before).and_then(|&value| body.def_op(value))
+            if (matches!(body.row(op).last_source(), Some(Kind::Scc | Kind::M0)) || body.opcode(op) == isa::v_writelane_b32)
+                && let Some(&set) = body.own_operands(op).iter().rev().take(2).find(is_set_before)
+                && let Some(setter) = ops[..index].iter().rposition(|&earlier| Some(earlier) == body.def_op(set))
             {
-                start = ops[..index].iter().rposition(|&earlier| earlier == setter).unwrap_or(index);
+                while self.starts.pop_if(|start| *start as usize > setter).is_some() {}
+            } else {
+                self.starts.push(index as u32);
             }
-            while let Some(merged) = self.nodes.pop_if(|node| node.ops.end as usize > start) {
-                start = merged.ops.start as usize;
-            }
-            self.node_of_op.truncate(start);
-            self.node_of_op.resize(index + 1, self.nodes.len() as u32);
-            self.nodes.push(Node { ops: start as u32..index as u32 + 1, ..Node::default() });
         }
+        self.starts.push(ops.len() as u32);
+    }
+
+    /// The index of a value among the words, if the block has met it.
+    #[inline]
+    fn index_of(&self, value: Value) -> Option<u32> {
+        self.seen[value.index()].checked_sub(self.earlier_words + 1)
     }
 
     #[inline]
-    fn word(&mut self, body: &Body, value: Value, defined_by: u32, liveness: &Liveness<'_>) -> Option<u32> {
-        let bank = body.unassigned_bank(value)? as u8;
-        let seen = &mut self.seen[value.index()];
-        if seen.0 != self.stamp {
-            *seen = (self.stamp, self.words.len() as u32);
-            let is_needed_after = liveness.contains(&self.live_out, value);
-            self.words.push(Word { bank, uses: is_needed_after.into(), defined_by, last_use: 0 });
-        }
-        Some(seen.1)
+    fn add_word(&mut self, value: Value, bank: Bank, defined_by: u32, latencies: Latencies, liveness: &Liveness<'_>) -> u32 {
+        let uses = liveness.contains(&self.live_out, value).into();
+        self.words.push(Word { bank, uses, defined_by, latencies, last_use: 0 });
+        self.seen[value.index()] = self.earlier_words + self.words.len() as u32;
+        self.words.len() as u32 - 1
     }
 
+    /// Adds what an op reads from outside the ops of its `own` node.
     #[inline]
-    fn add_operands(&mut self, body: &Body, ops: &[Op], op: Op, node: usize, liveness: &Liveness<'_>) {
-        let (row, mut last_producer) = (body.row(op), 0);
+    fn add_operands(&mut self, body: &Body, own: &[Op], op: Op, node: u32, liveness: &Liveness<'_>) {
+        let (reader, mut last_producer) = (Reader::of(body, op, body.row(op)), OUTSIDE);
         for &value in body.operands(op) {
-            let is_own = self.nodes[node].ops.len() > 1
-                && body.def_op(value).is_some_and(|def| {
-                    ops[self.nodes[node].ops.start as usize..self.nodes[node].ops.end as usize].contains(&def)
-                });
-            let Some(index) = (!is_own).then(|| self.word(body, value, 0, liveness)).flatten() else { continue };
+            let index = match self.index_of(value) {
+                Some(index) => index,
+                None => match body.unassigned_bank(value) {
+                    Some(bank) if own.len() == 1 || body.def_op(value).is_none_or(|def| !own.contains(&def)) => {
+                        self.add_word(value, bank, OUTSIDE, Latencies::default(), liveness)
+                    }
+                    _ => continue,
+                },
+            };
             let word = &mut self.words[index as usize];
             word.uses += 1;
             self.operands.push(index);
-            self.earlier_uses.push((node as u32, std::mem::replace(&mut word.last_use, self.operands.len() as u32)));
-            if word.defined_by != 0 && std::mem::replace(&mut last_producer, word.defined_by) != word.defined_by {
-                let producer = word.defined_by as usize - 1;
-                self.sources.push((self.node_of_op[producer], latency(body, ops[producer], word.bank, op, row)));
+            if self.is_in_loop {
+                self.earlier_uses.push((node, std::mem::replace(&mut word.last_use, self.operands.len() as u32)));
+            }
+            if word.defined_by != OUTSIDE && std::mem::replace(&mut last_producer, word.defined_by) != word.defined_by {
+                self.can_stall |= word.latencies[reader as usize] > 1;
+                self.sources.push((word.defined_by, word.latencies[reader as usize]));
             }
         }
     }
@@ -248,9 +261,8 @@ impl Graph {
     /// Keeps the update of a loop's variable after the uses of its old value that come before it.
     #[inline]
     fn follow_old_value(&mut self, body: &Body, op: Op, node: u32) {
-        for old in body.results(op).filter_map(|result| self.carried.get(result.index())?.expand()) {
-            let (stamp, word) = self.seen[old.index()];
-            let mut next = if stamp == self.stamp { self.words[word as usize].last_use } else { 0 };
+        for old in body.results(op).filter_map(|result| self.carried[result.index()].expand()) {
+            let mut next = self.index_of(old).map_or(0, |word| self.words[word as usize].last_use);
             while let Some(&(user, earlier)) = self.earlier_uses.get((next as usize).wrapping_sub(1)) {
                 self.sources.extend((user != node).then_some((user, 0)));
                 next = earlier;
@@ -258,11 +270,8 @@ impl Graph {
         }
     }
 
-    fn add_memory_order(&mut self, body: &Body, op: Op, node: u32) {
-        let row = body.row(op);
-        if !row.has(Flags::LOAD | Flags::STORE | Flags::EFFECT) {
-            return;
-        }
+    #[inline(never)]
+    fn add_memory_order(&mut self, body: &Body, op: Op, row: &Row, node: u32) {
         let memory =
             if row.has(Flags::EFFECT) { Memory { ordered: true, ..Memory::default() } } else { body.props(op) };
         let kinds = match row.format {
@@ -308,28 +317,26 @@ impl Graph {
     }
 
     /// Runs a node: counts its uses off, and gives by how much that changes the live words.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, node: usize, uses_left: &mut [u32]) -> Pressure {
-        let mut change = [0; 3];
+        let mut change = NOTHING;
         for &word in self.operands_of(node) {
             uses_left[word as usize] -= 1;
-            change[usize::from(self.words[word as usize].bank)] -= i32::from(uses_left[word as usize] == 0);
+            if uses_left[word as usize] == 0 {
+                change = difference(change, one(self.words[word as usize].bank));
+            }
         }
-        self.results_of(node).iter().for_each(|word| change[usize::from(word.bank)] += i32::from(word.uses != 0));
-        change
+        self.results_of(node).iter().filter(|word| word.uses != 0).fold(change, |change, word| sum(change, one(word.bank)))
     }
 
-    /// The live words after each node of an order.
-    pub fn profile(&self, order: &[u32], uses_left: &mut Vec<u32>, out: &mut Vec<Pressure>) -> Pressure {
-        uses_left.clear();
-        uses_left.extend(self.words.iter().map(|word| word.uses));
-        let (mut live, mut peak) = (self.incoming, self.incoming);
-        out.clear();
-        for &node in order {
-            let change = self.run(node as usize, uses_left);
-            (live, peak) = (super::sum(live, change), super::greater(peak, super::sum(live, change)));
-            out.push(live);
+    /// For each [`STRETCH`] of an order, the most words that are live after one of them.
+    pub fn profile(&self, order: impl Iterator<Item = u32>, incoming: Pressure) -> Vec<Pressure> {
+        let mut uses_left: Vec<u32> = self.words.iter().map(|word| word.uses).collect();
+        let (mut peaks, mut live) = (vec![NOTHING; self.nodes.len().div_ceil(STRETCH)], incoming);
+        for (step, node) in order.enumerate() {
+            live = sum(live, self.run(node as usize, &mut uses_left));
+            peaks[step / STRETCH] = greater(peaks[step / STRETCH], live);
         }
-        peak
+        peaks
     }
 }

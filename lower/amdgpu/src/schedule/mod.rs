@@ -7,25 +7,25 @@
 
 pub(crate) mod accumulators;
 mod graph;
+mod latency;
+mod live;
 pub(crate) mod pair_lds;
 mod pressure;
 mod updates;
 
-use stepwell_dialect_amdgpu::{Bank, Reg};
-use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Result, Value};
+use std::cell::LazyCell;
+
+use stepwell_ir::{Body, Result};
 use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
-use self::graph::{Graph, Link};
+use self::graph::{Graph, STRETCH};
+use self::live::{ACCUMULATOR, NOTHING, Pressure, SCALAR, VECTOR, all_banks, difference, greater, one, peaks, pressure_of, sum};
 use crate::Processor;
 use crate::function::{Budget, Record};
-use crate::liveness::{Liveness, Pressure};
+use crate::liveness::Liveness;
 use crate::machine::{Machine, require_machine_code};
 
-const SCALAR: usize = Bank::Scalar as usize;
-const VECTOR: usize = Bank::Vector as usize;
-const ACCUMULATOR: usize = Bank::Accumulator as usize;
 /// The scalar words to stay within. Masks come on top.
 const SCALAR_WORDS: i32 = 72;
 /// The vector registers that alignment and copies may need beyond the live words.
@@ -33,80 +33,55 @@ const SLACK: i32 = 4;
 /// How many ready nodes are weighed at each step, and how far ahead they may be.
 const CANDIDATES: usize = 16;
 const WINDOW: usize = 768;
-/// The nodes that share one entry of the table of peaks.
-const STRETCH: usize = 16;
-
-fn sum(a: Pressure, b: Pressure) -> Pressure {
-    [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
-}
-
-fn greater(a: Pressure, b: Pressure) -> Pressure {
-    [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2])]
-}
-
-fn all_banks<'a>(body: &Body, nesting: &'a Nesting) -> Liveness<'a> {
-    Liveness::new(body, nesting, |ty| !Reg::of(ty).is_physical() && Reg::of(ty).bank().is_some())
-}
-
-/// The most words that are live at once in each block, as its ops stand.
-fn peaks(body: &Body, nesting: &Nesting, liveness: &Liveness<'_>) -> Vec<Pressure> {
-    let (mut seen_in, mut live_out) = (vec![0; body.value_count()], Vec::new());
-    let peak_of = |(position, &block): (usize, &Block)| {
-        liveness.live_out_into(body, position, &mut live_out);
-        let mut live = liveness.pressure(&live_out);
-        let mut peak = live;
-        for &op in body.ops(block).iter().rev().take_while(|_| position != 0) {
-            let mut count = |value: Value, step: i32| {
-                if let Some(bank) = body.unassigned_bank(value) {
-                    let is_live = std::mem::replace(&mut seen_in[value.index()], position) == position
-                        || liveness.contains(&live_out, value);
-                    live[bank as usize] += if is_live == (step < 0) { step } else { 0 };
-                }
-            };
-            body.results(op).for_each(|result| count(result, -1));
-            body.operands(op).iter().for_each(|&operand| count(operand, 1));
-            peak = greater(peak, live);
-        }
-        peak
-    };
-    nesting.order().iter().enumerate().map(peak_of).collect()
-}
+const NO_EDGE: u32 = u32::MAX;
 
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     require_machine_code(function.body, function.symbol.loc)?;
     let (cpu, body) = (function.env.target_as::<Processor>()?, &mut *function.body);
     let budget = Budget::of(cpu, function.cx, function.symbol, &Record::of(function.cx, function.symbol));
     let nesting = Nesting::of_arranged(body);
-    let (liveness, mut scheduler) = (all_banks(body, &nesting), Scheduler::default());
-    scheduler.graph.carried = updates::carried(body, &nesting);
+    let liveness = all_banks(body, &nesting);
+    let longest = body.code_blocks().iter().map(|&block| body.ops(block).len()).fold(0, usize::max);
+    let mut scheduler = Scheduler {
+        nesting: &nesting,
+        liveness: &liveness,
+        graph: Graph::new(body, longest, updates::carried(body, &nesting)),
+        order: Vec::with_capacity(longest),
+        uses_left: Vec::with_capacity(2 * longest),
+        states: Vec::with_capacity(longest),
+        users: Vec::with_capacity(3 * longest),
+        ready: Default::default(),
+    };
     let mut peaks = peaks(body, &nesting, &liveness);
     for (position, &block) in nesting.order().iter().enumerate().skip(1) {
         let peak = peaks[position];
         let is_crowded = peak[SCALAR] > SCALAR_WORDS || peak[VECTOR] + peak[ACCUMULATOR] + SLACK > budget.free as i32;
         if is_crowded && body.ops(block).len() > 3 {
-            scheduler.graph.build(body, block, position, &liveness);
-            peaks[position] = scheduler.reduce_pressure(body, block);
+            scheduler.graph.build(body, &nesting, position, &liveness);
+            peaks[position] = scheduler.reduce_pressure(body, position, peak);
         }
     }
-    let peak = peaks.iter().copied().fold([0; 3], greater);
+    let peak = peaks.iter().copied().fold(NOTHING, greater);
     let total = budget.tier(cpu, (peak[VECTOR] + peak[ACCUMULATOR] + SLACK / 2) as u32) as i32;
     // Going over a tier costs a wave, but going over the last one costs spills.
     let vectors = (total - peak[ACCUMULATOR]).min(256);
     let slack = if total == budget.most as i32 || vectors == 256 { SLACK + vectors / 12 } else { SLACK + vectors / 32 };
-    let limits = [SCALAR_WORDS, vectors - slack, peak[ACCUMULATOR]];
+    let limits = [SCALAR_WORDS, vectors - slack, peak[ACCUMULATOR], 0];
     for (position, &block) in nesting.order().iter().enumerate().skip(1) {
         if body.ops(block).len() > 2 {
             if nesting.loops_around(position).next().is_some() {
                 updates::delay(body, block, &scheduler.graph.carried);
             }
-            scheduler.graph.build(body, block, position, &liveness);
-            scheduler.hide_latency(body, block, limits);
+            scheduler.graph.build(body, &nesting, position, &liveness);
+            if scheduler.graph.can_stall {
+                scheduler.hide_latency(body, position, peaks[position], limits);
+            }
         }
     }
     Ok(())
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct State {
     /// The edges into the node that are not yet satisfied.
     waiting: u32,
@@ -117,137 +92,197 @@ struct State {
     is_urgent: bool,
     is_done: bool,
     /// The words that it keeps alive by running ahead of its turn.
-    advance: [i16; 3],
+    advance: Pressure,
 }
 
+/// An edge to a node, in the list of those from one source.
+#[derive(Clone, Copy)]
+struct User {
+    node: u32,
+    latency: u8,
+    next: u32,
+}
+
+/// Nodes that can go next.
 #[derive(Default)]
-struct Scheduler {
+struct Ready {
+    bits: Vec<u64>,
+    count: usize,
+}
+
+impl Ready {
+    #[inline]
+    fn insert(&mut self, node: usize) {
+        self.bits[node / 64] |= 1 << (node % 64);
+        self.count += 1;
+    }
+
+    #[inline]
+    fn remove(&mut self, node: usize) {
+        self.bits[node / 64] &= !(1 << (node % 64));
+        self.count -= 1;
+    }
+
+    /// At most so many of the nodes, which are all from `head` on, up to the end of the window.
+    #[inline]
+    fn first(&self, most: usize, head: usize) -> impl Iterator<Item = usize> {
+        let (mut left, mut next, mut bits) = (self.count.min(most), head / 64, 0u64);
+        let words = &self.bits[..self.bits.len().min(next + WINDOW / 64)];
+        std::iter::from_fn(move || {
+            left = left.checked_sub(1)?;
+            while bits == 0 {
+                (bits, next) = (*words.get(next)?, next + 1);
+            }
+            let lowest = bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(64 * (next - 1) + lowest)
+        })
+    }
+}
+
+struct Scheduler<'a> {
+    nesting: &'a Nesting,
+    liveness: &'a Liveness<'a>,
     graph: Graph,
     order: Vec<u32>,
     uses_left: Vec<u32>,
-    profile: Vec<Pressure>,
     states: Vec<State>,
-    users: Vec<Link>,
-    /// A bit for each node that can go next: all of them, and the urgent ones.
-    ready: [Vec<u64>; 2],
+    users: Vec<User>,
+    /// All nodes that can go next, and the urgent ones.
+    ready: [Ready; 2],
 }
 
-/// The set bits from `from` on, up to the end of the window.
-fn members(bits: &[u64], from: usize) -> impl Iterator<Item = usize> {
-    let words = bits.iter().enumerate().skip(from / 64).take(WINDOW / 64).filter(|word| *word.1 != 0);
-    words.flat_map(|(index, &word)| {
-        let rests = std::iter::successors(Some(word), |&rest| Some(rest & (rest - 1)).filter(|&rest| rest != 0));
-        rests.map(move |rest| 64 * index + rest.trailing_zeros() as usize)
-    })
+fn users_from(users: &[User], first: u32) -> impl Iterator<Item = &User> {
+    std::iter::successors(users.get(first as usize), |user| users.get(user.next as usize))
 }
 
-impl Scheduler {
-    fn source_order(&mut self) -> Pressure {
-        self.order.clear();
-        self.order.extend(0..self.graph.nodes.len() as u32);
-        self.graph.profile(&self.order, &mut self.uses_left, &mut self.profile)
+/// The words that are live when a block starts.
+fn incoming(body: &Body, nesting: &Nesting, liveness: &Liveness<'_>, position: usize) -> Pressure {
+    let args = body.block_args(nesting.order()[position]).iter().filter_map(|&arg| body.unassigned_bank(arg));
+    args.map(one).fold(pressure_of(liveness, liveness.live_in(position)), sum)
+}
+
+#[inline]
+fn mark_ready([all, urgent]: &mut [Ready; 2], node: usize, state: &State) {
+    all.insert(node);
+    if state.is_urgent {
+        urgent.insert(node);
     }
+}
 
-    fn apply(&self, body: &mut Body, block: Block) {
-        let old = std::mem::take(body.ops_mut(block));
-        let ranges = self.order.iter().map(|&node| &self.graph.nodes[node as usize].ops);
-        let mut new = Vec::with_capacity(old.len());
-        ranges.for_each(|range| new.extend(old[range.start as usize..range.end as usize].iter().copied()));
-        *body.ops_mut(block) = new;
+impl Scheduler<'_> {
+    fn apply(&self, body: &mut Body, position: usize) {
+        let ops = body.ops_mut(self.nesting.order()[position]);
+        let (old, mut slots) = (ops.clone(), ops.iter_mut());
+        for &node in &self.order {
+            for (index, slot) in self.graph.nodes[node as usize].ops.clone().zip(&mut slots) {
+                *slot = old[index as usize];
+            }
+        }
     }
 
     /// Turns the edges round, and marks the loads and what their addresses need.
     fn prepare(&mut self) {
         let (graph, count) = (&self.graph, self.graph.nodes.len());
-        self.uses_left.iter_mut().zip(&graph.words).for_each(|(left, word)| *left = word.uses);
+        self.uses_left.clear();
+        self.uses_left.extend(graph.words.iter().map(|word| word.uses));
         self.order.clear();
+        self.users.clear();
         self.states.clear();
-        self.states.resize(count + 1, State::default());
-        graph.sources.iter().for_each(|link| self.states[link.0 as usize].first_user += 1);
-        self.states.iter_mut().fold(0, |end, state| {
-            state.first_user += end;
-            state.first_user
-        });
-        self.users.resize(graph.sources.len(), (0, 0));
-        self.ready.iter_mut().for_each(|bits| *bits = vec![0; count.div_ceil(64)]);
-        for node in (0..count).rev() {
-            let is_urgent = self.states[node].is_urgent || graph.nodes[node].is_load;
-            (self.states[node].is_urgent, self.states[node].waiting) = (is_urgent, graph.sources_of(node).len() as u32);
-            for &(source, latency) in graph.sources_of(node) {
-                let state = &mut self.states[source as usize];
-                (state.first_user, state.is_urgent) =
-                    (state.first_user - 1, state.is_urgent || is_urgent && latency != 0);
-                self.users[state.first_user as usize] = (node as u32, latency);
-            }
+        self.states.extend(graph.nodes.iter().map(|node| State {
+            waiting: node.sources.len() as u32,
+            earliest: 0,
+            first_user: NO_EDGE,
+            is_urgent: node.is_load,
+            is_done: false,
+            advance: NOTHING,
+        }));
+        for ready in &mut self.ready {
+            ready.bits.clear();
+            ready.bits.resize(count.div_ceil(64), 0);
+            ready.count = 0;
         }
         // The terminator goes last, whatever it waits for.
         self.states[count - 1].waiting += 1;
-        for node in 0..count {
-            self.mark_if_ready(node);
+        for node in (0..count).rev() {
+            let is_urgent = self.states[node].is_urgent;
+            if self.states[node].waiting == 0 {
+                mark_ready(&mut self.ready, node, &self.states[node]);
+            }
+            for &(source, latency) in graph.sources_of(node) {
+                let state = &mut self.states[source as usize];
+                state.is_urgent |= is_urgent && latency != 0;
+                let next = std::mem::replace(&mut state.first_user, self.users.len() as u32);
+                self.users.push(User { node: node as u32, latency, next });
+            }
         }
     }
 
-    #[inline]
-    fn mark_if_ready(&mut self, node: usize) {
-        let state = self.states[node];
-        self.ready[0][node / 64] |= u64::from(state.waiting == 0) << (node % 64);
-        self.ready[1][node / 64] |= u64::from(state.waiting == 0 && state.is_urgent) << (node % 64);
-    }
-
-    fn hide_latency(&mut self, body: &mut Body, block: Block, limits: Pressure) {
-        let peak = self.source_order();
-        let stretches: Vec<Pressure> =
-            self.profile.chunks(STRETCH).map(|stretch| stretch.iter().copied().fold([0; 3], greater)).collect();
+    /// `peak` is the most words that are live in the block as it stands.
+    fn hide_latency(&mut self, body: &mut Body, position: usize, peak: Pressure, limits: Pressure) {
         self.prepare();
-
-        let (last, mut head, mut now, mut matrix_free, mut ahead) = (self.graph.nodes.len() - 1, 0, 0, 0, [0; 3]);
+        let Self { nesting, liveness, graph, order, uses_left, states, users, ready } = self;
+        let (graph, states, uses_left, last) = (&*graph, &mut states[..], &mut uses_left[..], graph.nodes.len() - 1);
+        let profile = LazyCell::new(|| graph.profile(0..=last as u32, incoming(body, nesting, liveness, position)));
+        let (mut head, mut now, mut matrix_free, mut ahead) = (0, 0, 0, NOTHING);
         while head < last {
-            let earliest = |node: usize| {
-                self.states[node].earliest.max(if self.graph.nodes[node].passes != 0 { matrix_free } else { 0 })
+            let earliest = |node: usize| match states[node].earliest {
+                slot if slot < matrix_free && graph.nodes[node].passes != 0 => matrix_free,
+                slot => slot,
             };
             let fits = |node: usize| {
-                let mut growth = [0; 3];
-                self.graph.results_of(node).iter().for_each(|word| growth[usize::from(word.bank)] += 1);
+                let growth = graph.results_of(node).iter().map(|word| one(word.bank)).fold(NOTHING, sum);
                 let is_within = |growth: Pressure, base: Pressure| {
                     (0..3).all(|bank| growth[bank] <= 0 || base[bank] + ahead[bank] + growth[bank] <= limits[bank])
                 };
-                node == head || is_within(growth, peak) || {
-                    let ended = self.graph.operands_of(node).iter().filter(|&&word| self.uses_left[word as usize] == 1);
-                    ended.for_each(|&word| growth[usize::from(self.graph.words[word as usize].bank)] -= 1);
-                    is_within(growth, stretches[head / STRETCH..=node / STRETCH].iter().copied().fold([0; 3], greater))
+                is_within(growth, peak) || {
+                    let ended = graph.operands_of(node).iter().filter(|&&word| uses_left[word as usize] == 1);
+                    let growth = ended.map(|&word| one(graph.words[word as usize].bank)).fold(growth, difference);
+                    is_within(growth, profile[head / STRETCH..=node / STRETCH].iter().copied().fold(NOTHING, greater))
                 }
             };
             let urgent =
-                members(&self.ready[1], head).take(CANDIDATES / 2).find(|&node| earliest(node) <= now && fits(node));
+                ready[1].first(CANDIDATES / 2, head).find(|&node| earliest(node) <= now && (node == head || fits(node)));
             let node = urgent.unwrap_or_else(|| {
-                let mut best = head;
-                for node in members(&self.ready[0], head).take(CANDIDATES) {
-                    if earliest(best) <= now {
-                        break;
-                    } else if earliest(node) < earliest(best) && fits(node) {
-                        best = node;
+                let (mut best, mut candidates) = ((head, earliest(head)), ready[0].first(CANDIDATES, head));
+                while best.1 > now
+                    && let Some(node) = candidates.next()
+                {
+                    if earliest(node) < best.1 && fits(node) {
+                        best = (node, earliest(node));
                     }
                 }
-                best
+                best.0
             });
-            now = now.max(earliest(node)) + self.graph.nodes[node].ops.len() as u32;
-            matrix_free = matrix_free.max(now - 1 + u32::from(self.graph.nodes[node].passes));
-            let advance = self.graph.run(node, &mut self.uses_left).map(|change| change.max(0));
-            (self.states[node].is_done, self.states[node].advance, ahead) =
-                (true, advance.map(|words| words as i16), sum(ahead, advance));
-            self.order.push(node as u32);
-            self.ready.iter_mut().for_each(|bits| bits[node / 64] &= !(1 << (node % 64)));
-            for index in self.states[node].first_user..self.states[node + 1].first_user {
-                let (user, latency) = self.users[index as usize];
-                let state = &mut self.states[user as usize];
-                (state.waiting, state.earliest) = (state.waiting - 1, state.earliest.max(now - 1 + u32::from(latency)));
-                self.mark_if_ready(user as usize);
+            now = now.max(earliest(node)) + graph.nodes[node].ops.len() as u32;
+            if graph.nodes[node].passes != 0 {
+                matrix_free = now - 1 + u32::from(graph.nodes[node].passes);
             }
-            while self.states[head].is_done {
-                (ahead, head) = (sum(ahead, self.states[head].advance.map(|words| -i32::from(words))), head + 1);
+            if node == head {
+                graph.operands_of(node).iter().for_each(|&word| uses_left[word as usize] -= 1);
+                head += 1;
+                while states[head].is_done {
+                    (ahead, head) = (difference(ahead, states[head].advance), head + 1);
+                }
+            } else {
+                let advance = greater(graph.run(node, uses_left), NOTHING);
+                (states[node].is_done, states[node].advance, ahead) = (true, advance, sum(ahead, advance));
+            }
+            order.push(node as u32);
+            ready[0].remove(node);
+            if states[node].is_urgent {
+                ready[1].remove(node);
+            }
+            for user in users_from(users, states[node].first_user) {
+                let state = &mut states[user.node as usize];
+                (state.waiting, state.earliest) = (state.waiting - 1, state.earliest.max(now - 1 + u32::from(user.latency)));
+                if state.waiting == 0 {
+                    mark_ready(ready, user.node as usize, state);
+                }
             }
         }
+        drop(profile);
         self.order.push(last as u32);
-        self.apply(body, block);
+        self.apply(body, position);
     }
 }

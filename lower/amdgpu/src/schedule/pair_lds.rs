@@ -10,19 +10,16 @@ use crate::machine::{Machine, require_machine_code, row_after};
 /// How many accesses back a partner is looked for.
 const SEARCHED: usize = 12;
 
-/// The paired form of an instruction, and the bytes of its element.
-fn paired(opcode: Opcode) -> Option<(Opcode, i32)> {
-    Some(match opcode {
-        isa::ds_read_b32 => (isa::ds_read2_b32, 4),
-        isa::ds_read_b64 => (isa::ds_read2_b64, 8),
-        isa::ds_write_b32 => (isa::ds_write2_b32, 4),
-        isa::ds_write_b64 => (isa::ds_write2_b64, 8),
-        _ => return None,
-    })
-}
+/// An instruction, its paired form, and the bytes of its element.
+const PAIRED: [(Opcode, Opcode, i32); 4] = [
+    (isa::ds_read_b32, isa::ds_read2_b32, 4),
+    (isa::ds_read_b64, isa::ds_read2_b64, 8),
+    (isa::ds_write_b32, isa::ds_write2_b32, 4),
+    (isa::ds_write_b64, isa::ds_write2_b64, 8),
+];
 
 fn join(body: &mut Body, first: Op, second: Op) -> Option<Op> {
-    let (opcode, size) = paired(body.opcode(first)).filter(|_| body.opcode(first) == body.opcode(second))?;
+    let (_, opcode, size) = PAIRED.into_iter().find(|forms| [first, second].iter().all(|&op| body.opcode(op) == forms.0))?;
     let [a, b] = [first, second].map(|op| body.props::<Memory>(op));
     (body.operand(first, 0) == body.operand(second, 0) && a.offset != b.offset).then_some(())?;
     let fits = |unit: i32| [a, b].iter().all(|memory| memory.offset % unit == 0 && memory.offset / unit < 256);
@@ -43,6 +40,9 @@ fn join(body: &mut Body, first: Op, second: Op) -> Option<Op> {
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     require_machine_code(function.body, function.symbol.loc)?;
     let (body, mut has_changed) = (&mut *function.body, false);
+    if !body.may_hold(&PAIRED.map(|forms| forms.0)) {
+        return Ok(());
+    }
     // The indices of the accesses since the last op that none may cross.
     let mut recent: Vec<usize> = Vec::new();
     for block in body.code_blocks().to_vec() {
@@ -87,7 +87,10 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
                 }
             }
         }
-        has_changed |= !erased.is_empty();
+        if erased.is_empty() {
+            continue;
+        }
+        has_changed = true;
         erased.sort_unstable();
         let mut indices = 0..;
         body.ops_mut(block).retain(|_| erased.binary_search(&indices.next().unwrap_or(0)).is_err());

@@ -1,15 +1,14 @@
 //! An order that keeps few words alive: each value is computed when the first op with an effect needs it, the
 //! deepest operand first as by Sethi and Ullman, and whatever can then end more words than it starts follows at once.
 
-use stepwell_ir::{Block, Body};
+use stepwell_ir::Body;
 
-use super::{ACCUMULATOR, SCALAR, SCALAR_WORDS, Scheduler, VECTOR};
-use crate::liveness::Pressure;
+use super::live::{ACCUMULATOR, Pressure, SCALAR, VECTOR, greater};
+use super::{SCALAR_WORDS, Scheduler, incoming, users_from};
 
-impl Scheduler {
+impl Scheduler<'_> {
     /// Reorders a block if that lowers its peak, and gives the peak.
-    pub(super) fn reduce_pressure(&mut self, body: &mut Body, block: Block) -> Pressure {
-        let before = self.source_order();
+    pub(super) fn reduce_pressure(&mut self, body: &mut Body, position: usize, before: Pressure) -> Pressure {
         self.prepare();
         let last = self.graph.nodes.len() - 1;
         let mut depths = vec![0u32; last + 1];
@@ -18,9 +17,9 @@ impl Scheduler {
         }
         let (mut wanted, mut unblocked) = (Vec::new(), Vec::new());
         for root in 0..last {
-            let users = &self.users[self.states[root].first_user as usize..self.states[root + 1].first_user as usize];
+            let is_last = users_from(&self.users, self.states[root].first_user).all(|user| user.node as usize == last);
             let has_result = !self.graph.nodes[root].results.is_empty();
-            wanted.extend((!has_result || users.iter().all(|user| user.0 as usize == last)).then_some(root));
+            wanted.extend((!has_result || is_last).then_some(root));
             while let Some(&node) = wanted.last() {
                 if self.states[node].waiting != 0 {
                     let start = wanted.len();
@@ -44,12 +43,13 @@ impl Scheduler {
             }
         }
         self.order.push(last as u32);
-        let after = self.graph.profile(&self.order, &mut self.uses_left, &mut self.profile);
+        let incoming = incoming(body, self.nesting, self.liveness, position);
+        let after = self.graph.profile(self.order.iter().copied(), incoming).into_iter().fold(incoming, greater);
         let excess = |peak: Pressure| 4 * (peak[VECTOR] + peak[ACCUMULATOR]) + (peak[SCALAR] - SCALAR_WORDS).max(0);
         if excess(after) >= excess(before) {
             return before;
         }
-        self.apply(body, block);
+        self.apply(body, position);
         after
     }
 
@@ -60,8 +60,7 @@ impl Scheduler {
         }
         self.order.push(node as u32);
         self.graph.run(node, &mut self.uses_left);
-        for index in self.states[node].first_user..self.states[node + 1].first_user {
-            let user = self.users[index as usize].0 as usize;
+        for user in users_from(&self.users, self.states[node].first_user).map(|user| user.node as usize) {
             self.states[user].waiting -= 1;
             unblocked.extend((self.states[user].waiting == 0).then_some(user));
         }
@@ -70,11 +69,11 @@ impl Scheduler {
     /// Whether a node leaves no more words alive in any bank, as far as scalar ones are scarce.
     fn is_relief(&self, node: usize) -> bool {
         let mut change = [0; 3];
-        self.graph.results_of(node).iter().for_each(|word| change[usize::from(word.bank)] += i32::from(word.uses != 0));
+        self.graph.results_of(node).iter().for_each(|word| change[word.bank as usize] += i32::from(word.uses != 0));
         let operands = self.graph.operands_of(node);
         for (index, &word) in operands.iter().enumerate() {
             let repeats = 1 + u32::from(operands.get(index + 1) == Some(&word));
-            change[usize::from(self.graph.words[word as usize].bank)] -=
+            change[self.graph.words[word as usize].bank as usize] -=
                 i32::from(self.uses_left[word as usize] == repeats);
         }
         change[VECTOR] <= 0 && change[ACCUMULATOR] <= 0 && (change[SCALAR] <= 0 || change[VECTOR] < 0)

@@ -45,8 +45,7 @@ impl Selector<'_> {
     pub(super) fn object_of(&mut self, pointer: Value) -> u8 {
         let lds = self
             .source
-            .def_op(pointer)
-            .filter(|&op| self.source.opcode(op) == sw::AddressOf)
+            .def_as(pointer, sw::AddressOf)
             .and_then(|op| self.lds_offset(op));
         lds.map_or(self.lowered[pointer.index()].object, |offset| self.object_number(Space::SHARED.pointer(), offset))
     }
@@ -166,7 +165,7 @@ impl Selector<'_> {
         if source.ty(base).is_vector() || bits != self.layout.bits(source.ty(offset)) {
             return None;
         }
-        let symbol = |value| source.def_op(value).filter(|&op| source.opcode(op) == sw::AddressOf);
+        let symbol = |value| source.def_as(value, sw::AddressOf);
         let addend = source
             .const_int(offset)
             .and_then(|addend| i32::try_from(addend).ok())
@@ -241,7 +240,7 @@ impl Selector<'_> {
     /// The parts of the address that a pointer operand stands for.
     pub(super) fn address(&mut self, pointer: Value) -> Address {
         let (source, space) = (self.source, self.space(pointer));
-        let folded = source.def_op(pointer).filter(|&op| source.opcode(op) == sw::Address);
+        let folded = source.def_as(pointer, sw::Address);
         let (base, index) = folded.map_or((pointer, None), |op| (source.operand(op, 0), source.operands(op).get(1)));
         let offset = folded.map_or(0, |op| source.props::<sw::Immediate>(op).offset);
         let (index, object) = (index.map(|&index| self.word(index)), self.object_of(base));

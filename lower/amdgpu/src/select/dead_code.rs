@@ -16,27 +16,46 @@ fn has_effect(body: &Body, op: Op) -> bool {
         || body.results(op).next().is_some_and(|result| body.reg(result) == STACK_POINTER)
 }
 
+/// Blocks are swept from the last, so uses are met before definitions. Only what goes round a loop is met too late.
 pub(crate) fn remove(body: &mut Body) {
     let blocks = body.code_blocks().to_vec();
     let (mut is_used, mut is_needed) = (vec![false; body.value_count()], vec![false; body.op_count()]);
     // The jumps that pass arguments to each block, as linked lists.
     let (mut first_jump, mut next_jump) = (vec![None::<Block>; body.block_count()], vec![None; body.block_count()]);
-    let (mut pending, mut arg_index) = (Vec::<Value>::new(), vec![0u32; body.value_count()]);
+    let mut arg_index = Vec::new();
     for &block in &blocks {
-        body.block_args(block).iter().zip(0..).for_each(|(arg, index)| arg_index[arg.index()] = index);
+        for (arg, index) in body.block_args(block).iter().zip(0u32..) {
+            arg_index.resize(body.value_count(), 0);
+            arg_index[arg.index()] = index;
+        }
         if let [successor] = body.block_successors(block) {
             next_jump[block.index()] = first_jump[successor.block.index()].replace(block);
         }
-        for &op in body.ops(block).iter().filter(|&&op| has_effect(body, op)) {
-            is_needed[op.index()] = true;
-            pending.extend(
-                body.own_operands(op).iter().filter(|value| !std::mem::replace(&mut is_used[value.index()], true)),
-            );
+    }
+    let (mut is_swept, mut late) = (vec![false; body.block_count()], Vec::<Value>::new());
+    for &block in blocks.iter().rev() {
+        for &op in body.ops(block).iter().rev() {
+            if body.results(op).any(|result| is_used[result.index()]) || has_effect(body, op) {
+                is_needed[op.index()] = true;
+                body.own_operands(op).iter().for_each(|value| is_used[value.index()] = true);
+            }
+        }
+        is_swept[block.index()] = true;
+        for (index, arg) in body.block_args(block).iter().enumerate() {
+            for from in std::iter::successors(first_jump[block.index()], |from| next_jump[from.index()]) {
+                let passed = body.operand(body.terminator(from), index);
+                if is_used[arg.index()] && !std::mem::replace(&mut is_used[passed.index()], true) && is_swept[from.index()] {
+                    late.push(passed);
+                }
+            }
         }
     }
-    while let Some(value) = pending.pop() {
-        let mut mark =
-            |value: Value| pending.extend((!std::mem::replace(&mut is_used[value.index()], true)).then_some(value));
+    while let Some(value) = late.pop() {
+        let mut mark = |value: Value| {
+            if !std::mem::replace(&mut is_used[value.index()], true) {
+                late.push(value);
+            }
+        };
         match body.def(value) {
             ValueDef::Result(op) if !std::mem::replace(&mut is_needed[op.index()], true) => {
                 body.operands(op).iter().copied().for_each(mark);
@@ -64,6 +83,7 @@ pub(crate) fn remove(body: &mut Body) {
         body.block_args_mut(block).retain(|arg| is_used[arg.index()]);
         body.ops_mut(block).retain(|op| is_needed[op.index()]);
     }
-    let (entry, start) = (body.entry(), body.terminator(body.entry()));
-    body.ops_mut(entry).retain(|&op| op == start || is_needed[op.index()]);
+    let mut constants = std::mem::take(body.ops_mut(body.entry()));
+    constants.retain(|&op| body.results(op).all(|result| is_used[result.index()]));
+    *body.ops_mut(body.entry()) = constants;
 }

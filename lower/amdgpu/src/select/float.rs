@@ -5,7 +5,7 @@ use stepwell_dialect_amdgpu::{self as dialect, Alu, Bank, Bits, Features, Kind, 
 use stepwell_dialects::arith::{self, Fast, FastMath};
 use stepwell_dialects::{Constants, math, sw, vector};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Op, Opcode, Type, Value};
+use stepwell_ir::{Op, Opcode, Props, Type, Value};
 
 use super::Selector;
 use super::integer::{AND, XOR};
@@ -67,9 +67,9 @@ impl Selector<'_> {
             let is_float = matches!(row.sources().get(index), Some(Kind::F16 | Kind::F32 | Kind::F64))
                 && row.needs != Features::DOT;
             let value = if is_float { self.without_signs(value, index, &mut alu) } else { value };
-            words.extend(self.words(value));
+            self.words(value).iter().for_each(|&word| words.push(word));
         }
-        self.valu(opcode, &words, alu)
+        self.valu_in_place(opcode, &mut words, alu.pack())
     }
 
     /// The register and the half of it that a 16-bit word is the low half of.

@@ -41,9 +41,8 @@ impl Selector<'_> {
             let (bank, ty) = (self.argument_bank(arg, position), source.ty(arg));
             let is_word = ty == Type::I1 && bank == Bank::Vector;
             let count = if is_word { 1 } else { self.word_count(ty)? };
-            self.positions.resize(self.out.value_count(), 0);
             let words: Words = (0..count).map(|_| self.out.add_block_arg(block, bank.ty())).collect();
-            self.positions.resize(self.out.value_count(), position as u32);
+            self.place(words.iter().copied());
             if let (&[low, high], true) = (&words[..], ty.is_vector()) {
                 self.pairs.extend([low, high].map(|word| (word, [low, high])));
             }
@@ -82,7 +81,7 @@ impl Selector<'_> {
             && self.nesting.targets(source, parent).any(|to| to == here)
             && self.nesting.targets(source, parent).count() == 2
             && self.nesting.loops_around(parent).next() == self.nesting.loops_around(here).next();
-        let mut operands = Vec::new();
+        let mut operands = SmallVec::<[Value; 16]>::new();
         for (index, (&arg, &param)) in source.successor_args(op, 0).iter().zip(source.block_args(block)).enumerate() {
             let (bank, words) = (self.argument_bank(param, target), self.words(arg));
             let is_ready = words.iter().all(|&word| self.position_of(word) != here);

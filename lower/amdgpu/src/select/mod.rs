@@ -38,7 +38,7 @@ use stepwell_passes::analysis::{Nesting, Uniformity};
 use self::operands::{CopyKey, Placed};
 use crate::Processor;
 use crate::function::Record;
-use crate::machine::{Machine, Maker, Words};
+use crate::machine::{Machine, Maker, Words, list};
 use crate::ranges::Ranges;
 
 /// What a portable value became.
@@ -61,7 +61,7 @@ struct Selector<'a> {
     layout: &'a DataLayout,
     uniformity: &'a Uniformity,
     nesting: &'a Nesting,
-    ranges: Ranges,
+    ranges: Ranges<'a>,
     uses: Vec<u32>,
     is_kernel: bool,
     record: Record,
@@ -75,7 +75,7 @@ struct Selector<'a> {
     /// The position that ops go to, and the end of the innermost divergent loop around the op being selected.
     at: usize,
     scope_end: u32,
-    /// The position of each machine value.
+    /// The position of each machine value; longer than needed.
     positions: Vec<u32>,
     lowered: Vec<Lowered>,
     pool: Vec<Value>,
@@ -134,7 +134,7 @@ impl<'a> Selector<'a> {
             blocks,
             at: 0,
             scope_end: u32::MAX,
-            positions: Vec::with_capacity(3 * op_count),
+            positions: vec![0; 3 * op_count + 64],
             lowered: vec![Lowered::default(); source.value_count()],
             pool: Vec::with_capacity(2 * op_count),
             copies: FxHashMap::default(),
@@ -154,7 +154,7 @@ impl<'a> Selector<'a> {
             let mut loops = self.nesting.loops_around(position);
             let divergent = loops.find(|range| self.uniformity.is_divergent_loop(range.start));
             (self.at, self.scope_end) = (position, divergent.map_or(u32::MAX, |range| range.end as u32));
-            self.out.ops_mut(self.blocks[position].0).reserve(self.source.ops(block).len());
+            self.out.ops_mut(self.blocks[position].0).reserve(2 * self.source.ops(block).len());
             self.block_arguments(position)?;
             for (index, &op) in self.source.ops(block).iter().enumerate() {
                 (self.index, self.maker.loc) = (index, self.source.loc(op));
@@ -190,13 +190,14 @@ impl<'a> Selector<'a> {
             _ if source.operands(op).is_empty() || !source.info(op).traits.contains(Traits::PURE) => {
                 return Err(self.refusal(op));
             }
-            _ => self.computation(op, ty)?,
+            _ => return self.computation(op, ty),
         };
         self.define(source.result(op), &words);
         Ok(())
     }
 
-    fn computation(&mut self, op: Op, ty: Type) -> Result<Words> {
+    #[inline]
+    fn computation(&mut self, op: Op, ty: Type) -> Result<()> {
         let (opcode, operands) = (self.source.opcode(op), self.source.operands(op));
         let words = match opcode {
             arith::Bitcast | sw::PtrToInt | sw::IntToPtr => Some(self.words(operands[0])),
@@ -211,14 +212,19 @@ impl<'a> Selector<'a> {
             }
             sw::FPToSISat | sw::FPToUISat | sw::FrexpExponent => self.convert(op),
             arith::NegF | math::AbsF | math::CopySign => self.sign_op(op),
+            _ if ty == Type::I32 => {
+                let word = self.integer_op(op).ok_or_else(|| self.refusal(op))?;
+                self.define(self.source.result(op), &[word]);
+                return Ok(());
+            }
             _ if ty.element().is_float() => self.float_op(op),
             _ if ty == Type::I1 => self.logic(op),
-            _ if ty == Type::I32 => self.integer_op(op).map(|word| Words::from_slice(&[word])),
             _ if ty == Type::I64 => self.wide_op(op).map(|words| Words::from_slice(&words)),
             _ if ty == Type::I16.vector(2) => self.packed_integer_op(op).map(|word| Words::from_slice(&[word])),
             _ => None,
         };
-        words.ok_or_else(|| self.refusal(op))
+        self.define(self.source.result(op), words.as_ref().ok_or_else(|| self.refusal(op))?);
+        Ok(())
     }
 
     #[cold]
@@ -248,12 +254,12 @@ impl<'a> Selector<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, value: Value, words: &[Value]) {
         let object = self.lowered[value.index()].object;
         let (start, len, position) = (self.pool.len() as u32, words.len() as u16, self.at as u32);
         self.lowered[value.index()] = Lowered { start, len, object, position, scope_end: self.scope_end };
-        self.pool.extend(words.iter().copied());
+        words.iter().for_each(|&word| self.pool.push(word));
         if len == 2 && self.source.ty(value) == Type::I64 && self.ranges.unsigned_bits(value) <= 32 {
             self.pool[start as usize + 1] = self.imm(0);
         }
@@ -266,7 +272,7 @@ impl<'a> Selector<'a> {
         if self.at as u32 >= scope_end {
             return self.distant_words(value);
         }
-        self.pool[start as usize..][..len.into()].iter().copied().collect()
+        list(&self.pool[start as usize..][..len.into()])
     }
 
     /// The first word of a value.
@@ -279,8 +285,9 @@ impl<'a> Selector<'a> {
     /// The words of a value that has two.
     #[inline]
     fn pair(&mut self, value: Value) -> [Value; 2] {
-        let words = self.words(value);
-        [words[0], words[1]]
+        let Lowered { start, scope_end, .. } = self.lowered[value.index()];
+        let both = |words: &[Value]| [words[0], words[1]];
+        if self.at as u32 >= scope_end { both(&self.distant_words(value)) } else { both(&self.pool[start as usize..]) }
     }
 
     /// The words of a constant that was not needed before, or of a value from inside a divergent loop.
@@ -333,7 +340,7 @@ impl<'a> Selector<'a> {
     #[inline]
     fn defined_as(&self, value: Value, opcode: Opcode) -> Option<&'a [Value]> {
         let source = self.source;
-        source.def_op(value).filter(|&op| source.opcode(op) == opcode).map(|op| source.operands(op))
+        source.def_as(value, opcode).map(|op| source.operands(op))
     }
 
     /// Whether `value` is computed in this block for one user, which may as well do that itself.

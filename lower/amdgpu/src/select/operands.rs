@@ -10,7 +10,7 @@ use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Ident, Op, Opcode, Props, Type, Value};
 
 use super::Selector;
-use crate::machine::{Machine, Words, inline_constant};
+use crate::machine::{Machine, Words, inline_constant, list};
 
 /// A vector copy that is this many ops old is made again, which is cheaper than holding its register.
 const COPY_LIFETIME: u32 = 200;
@@ -54,6 +54,15 @@ fn reversed(opcode: Opcode, row: &Row) -> Option<Opcode> {
     })
 }
 
+/// The modifiers for the first two sources in the other order.
+fn swapped(mut alu: Alu) -> Alu {
+    std::mem::swap(&mut alu.src0_sel, &mut alu.src1_sel);
+    for bits in [&mut alu.neg, &mut alu.abs, &mut alu.sext] {
+        bits.0 = bits.0 & 4 | (bits.0 & 1) << 1 | (bits.0 & 2) >> 1;
+    }
+    alu
+}
+
 impl Selector<'_> {
     #[inline]
     pub(super) fn imm(&mut self, bits: u32) -> Value {
@@ -90,16 +99,23 @@ impl Selector<'_> {
     /// The operands of the instruction that defines a word, if it has this opcode and no modifiers.
     #[inline]
     pub(super) fn made_by(&self, word: Value, opcode: Opcode) -> Option<&[Value]> {
-        let op = self.out.def_op(word).filter(|&op| self.out.opcode(op) == opcode && self.out.raw_props(op) == 0)?;
+        let op = self.out.def_as(word, opcode).filter(|&op| self.out.raw_props(op) == 0)?;
         Some(self.out.operands(op))
     }
 
-    /// Adds an op as it is.
+    /// Notes that new words belong to the current block.
     #[inline]
+    pub(super) fn place(&mut self, words: impl Iterator<Item = Value>) {
+        if self.positions.len() < self.out.value_count() {
+            self.positions.resize(2 * self.out.value_count(), 0);
+        }
+        words.for_each(|word| self.positions[word.index()] = self.at as u32);
+    }
+
+    /// Adds an op as it is.
     pub(super) fn push(&mut self, opcode: Opcode, operands: &[Value], results: &[Type], props: u64) -> Op {
-        self.positions.resize(self.out.value_count(), 0);
         let op = self.out.create(opcode, operands, results, props, self.maker.loc);
-        self.positions.resize(self.out.value_count(), self.at as u32);
+        self.place(self.out.results(op));
         let (block, tail) = self.blocks[self.at];
         let ops = self.out.ops_mut(block);
         if tail == 0 {
@@ -113,24 +129,17 @@ impl Selector<'_> {
     /// Adds an instruction with all the results of its row, and operands that are already in place.
     #[inline]
     pub(super) fn instruction(&mut self, opcode: Opcode, operands: &[Value], props: u64) -> Op {
-        let (row, mut types) = (dialect::row(opcode), SmallVec::<[Type; 6]>::new());
-        for &kind in row.results() {
-            let bank = match kind {
-                Kind::S(_) | Kind::Mask => Bank::Scalar,
-                Kind::A => Bank::Accumulator,
-                _ if row.format.is_salu() => Bank::Scalar,
-                _ => Bank::Vector,
-            };
-            (0..kind.words()).for_each(|_| types.push(bank.ty()));
-        }
-        types.extend(row.has(Flags::SCC).then_some(Reg::SCC.ty()));
-        self.push(opcode, operands, &types, props)
+        self.push(opcode, operands, dialect::row(opcode).result_types(), props)
     }
 
     /// The words of an instruction's first result.
     #[inline]
     pub(super) fn result_words(&self, op: Op) -> Words {
-        self.out.results(op).take(self.out.row(op).results().first().map_or(0, |kind| kind.words())).collect()
+        match self.out.row(op).result_widths().first().copied().unwrap_or(0) {
+            1 => list(&[self.out.result(op)]),
+            2 => list(&self.result_pair(op, 0)),
+            width => self.out.results(op).take(width.into()).collect(),
+        }
     }
 
     /// Two results, from `index` on.
@@ -274,18 +283,23 @@ impl Selector<'_> {
     /// Words in a bank, for an operand.
     #[inline]
     pub(super) fn in_bank(&mut self, bank: Bank, words: &[Value]) -> Words {
-        let is_there = |word: &Value| self.out.ty(*word) == bank.ty();
-        if words.iter().all(is_there) {
-            return words.iter().copied().collect();
-        }
+        if self.all_in(bank, words) { list(words) } else { self.moved_to(bank, words) }
+    }
+
+    #[inline]
+    fn all_in(&self, bank: Bank, words: &[Value]) -> bool {
+        words.iter().all(|&word| self.out.ty(word) == bank.ty())
+    }
+
+    fn moved_to(&mut self, bank: Bank, words: &[Value]) -> Words {
         if words.contains(&self.unspecified) {
             return self.fresh_copies(bank, words);
         }
         // The zero above a 32-bit offset can stay in its register for the next offset.
-        if words.len() == 2 && words.iter().any(is_there) {
+        if words.len() == 2 && words.iter().any(|&word| self.out.ty(word) == bank.ty()) {
             return words.iter().map(|&word| self.in_bank(bank, &[word])[0]).collect();
         }
-        self.shared(CopyKey::InBank(bank as u8, words.into()), words, |this| this.fresh_copies(bank, words))
+        self.shared(CopyKey::InBank(bank as u8, list(words)), words, |this| this.fresh_copies(bank, words))
     }
 
     #[inline]
@@ -316,9 +330,12 @@ impl Selector<'_> {
         self.constant(word).is_some_and(|bits| !self.is_inline(kind, bits.into()))
     }
 
+    #[inline]
     fn replace_in_bank(&mut self, bank: Bank, words: &mut [Value]) {
-        let copies = self.in_bank(bank, words);
-        words.copy_from_slice(&copies);
+        if !self.all_in(bank, words) {
+            let copies = self.moved_to(bank, words);
+            words.copy_from_slice(&copies);
+        }
     }
 
     /// Whether a source of several scalar words is all registers, or one inline constant.
@@ -348,9 +365,8 @@ impl Selector<'_> {
     }
 
     /// Adds a scalar instruction on uniform operands.
-    #[inline]
     pub(super) fn salu(&mut self, opcode: Opcode, operands: &[Value]) -> Op {
-        let mut operands: SmallVec<[Value; 6]> = operands.iter().copied().collect();
+        let mut operands = list(operands);
         self.scalar_sources(opcode, &mut operands);
         self.instruction(opcode, &operands, 0)
     }
@@ -385,7 +401,11 @@ impl Selector<'_> {
     /// The register and the part of it that a word is, if SDWA can read that; and whether it is sign-extended.
     #[inline]
     pub(super) fn as_part(&self, word: Value) -> Option<(Value, Select, bool)> {
-        let op = self.out.def_op(word)?;
+        let makers = [isa::v_and_b32, isa::v_lshrrev_b32, isa::v_ashrrev_i32, isa::v_bfe_u32, isa::v_bfe_i32];
+        self.part_made_by(makers.into_iter().find_map(|opcode| self.out.def_as(word, opcode))?)
+    }
+
+    fn part_made_by(&self, op: Op) -> Option<(Value, Select, bool)> {
         let (opcode, operands) = (self.out.opcode(op), self.out.operands(op));
         let (whole, offset, width) = match opcode {
             isa::v_and_b32 => {
@@ -408,10 +428,11 @@ impl Selector<'_> {
 
     /// Reads bytes and halves in place, where the instruction has an SDWA form.
     #[inline]
-    fn fold_parts(&mut self, row: &Row, operands: &mut [Value], alu: &mut Alu) {
+    fn fold_parts(&mut self, row: &Row, operands: &mut [Value], props: &mut u64) {
         for index in 0..operands.len() {
             let Some((whole, select, is_signed)) = self.as_part(operands[index]) else { continue };
-            let has_form = row.source_words as usize == row.sources().len()
+            let mut alu = Alu::unpack(*props);
+            let has_form = !row.has_wide_source()
                 && (row.result_words == 1 || row.format == Format::Vopc)
                 && !row.has(Flags::SHORT | Flags::TIED)
                 && row.needs != Features::FP8
@@ -422,22 +443,28 @@ impl Selector<'_> {
                 (operands[index], alu.extension) = (whole, Extension::Sdwa);
                 *if index == 0 { &mut alu.src0_sel } else { &mut alu.src1_sel } = select;
                 alu.sext.set(index, is_signed);
+                *props = alu.pack();
             }
         }
     }
 
     /// Adds a vector instruction. It may read one scalar register or literal, and only short encodings have literals.
-    pub(super) fn valu(&mut self, mut opcode: Opcode, operands: &[Value], mut alu: Alu) -> Op {
+    #[inline(always)]
+    pub(super) fn valu(&mut self, opcode: Opcode, operands: &[Value], alu: Alu) -> Op {
+        self.valu_in_place(opcode, &mut list(operands), alu.pack())
+    }
+
+    /// As [`Selector::valu`], with the modifiers packed. It leaves the operands as the instruction has them.
+    pub(super) fn valu_in_place(&mut self, mut opcode: Opcode, operands: &mut [Value], mut props: u64) -> Op {
         if self.cpu.is_gfx6() && matches!(opcode, isa::v_add_u32 | isa::v_sub_u32) {
             opcode = if opcode == isa::v_add_u32 { isa::v_add_co_u32 } else { isa::v_sub_co_u32 };
         }
         let mut row = dialect::row(opcode);
-        let mut operands: SmallVec<[Value; 8]> = operands.iter().copied().collect();
         let is_short = matches!(row.format, Format::Vop1 | Format::Vop2 | Format::Vopc);
         if is_short && operands.len() <= 2 {
-            self.fold_parts(row, &mut operands, &mut alu);
+            self.fold_parts(row, operands, &mut props);
         }
-        let width = row.sources().first().map_or(0, |kind| kind.words());
+        let width = row.source_widths().first().map_or(0, |&width| usize::from(width));
         if is_short
             && row.sources().len() >= 2
             && self.is_scalar(operands[width])
@@ -446,20 +473,16 @@ impl Selector<'_> {
         {
             (0..width).for_each(|word| operands.swap(word, width + word));
             (opcode, row) = (other, dialect::row(other));
-            std::mem::swap(&mut alu.src0_sel, &mut alu.src1_sel);
-            for bits in [&mut alu.neg, &mut alu.abs, &mut alu.sext] {
-                bits.0 = bits.0 & 4 | (bits.0 & 1) << 1 | (bits.0 & 2) >> 1;
-            }
+            props = if props == 0 { 0 } else { swapped(Alu::unpack(props)).pack() };
         }
-        let takes_literal =
-            is_short && alu == Alu::default() && (row.format == Format::Vop1 || !self.is_scalar(operands[width]));
-        let has_mask = matches!(row.sources().last(), Some(Kind::Mask | Kind::Vcc));
+        let takes_literal = is_short && props == 0 && (row.format == Format::Vop1 || !self.is_scalar(operands[width]));
+        let has_mask = matches!(row.last_source(), Some(Kind::Mask | Kind::Vcc));
         let (mut bus, mut start) = (has_mask.then_some(None), 0);
-        for (index, &kind) in row.sources().iter().enumerate() {
-            let words = &mut operands[start..start + kind.words()];
-            start += kind.words();
+        for (index, (&kind, &count)) in row.sources().iter().zip(row.source_widths()).enumerate() {
+            let words = &mut operands[start..start + usize::from(count)];
+            start += usize::from(count);
             let (first, last) = (words[0], words[words.len() - 1]);
-            if self.out.ty(first) == Bank::Vector.ty() && self.out.ty(last) == Bank::Vector.ty() && words.len() <= 2 {
+            if self.out.ty(first) == Bank::Vector.ty() && (count == 1 || count == 2 && !self.is_scalar(last)) {
                 continue;
             }
             let mut takes_bus = || *bus.get_or_insert(Some([first, last])) == Some([first, last]);
@@ -480,7 +503,8 @@ impl Selector<'_> {
                     let bits =
                         if words.len() == 1 { self.constant(first).map(u64::from) } else { self.wide_constant(words) };
                     let is_packed = matches!(kind, Kind::PkB16 | Kind::PkF16 | Kind::PkF32);
-                    let reads_high = is_packed && (alu.op_sel_hi.get(index) || alu.op_sel.get(index));
+                    let selects_high = |alu: Alu| alu.op_sel_hi.get(index) || alu.op_sel.get(index);
+                    let reads_high = is_packed && selects_high(Alu::unpack(props));
                     if bits.is_some_and(|bits| bits == 0 || !reads_high && self.is_inline(kind, bits)) {
                         continue;
                     } else if !takes_bus() {
@@ -495,6 +519,6 @@ impl Selector<'_> {
             self.replace_in_bank(bank, words);
         }
         self.replace_in_bank(Bank::Vector, &mut operands[start..]);
-        self.instruction(opcode, &operands, alu.pack())
+        self.instruction(opcode, operands, props)
     }
 }

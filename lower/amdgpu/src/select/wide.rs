@@ -163,7 +163,7 @@ impl Selector<'_> {
         let second = self.multiply_add_words(a[0], b[1], [first[0], zero]);
         let top = self.multiply_add_words(a[1], b[1], [first[1], zero]);
         let top = self.add_pairs(top, [second[1], zero]);
-        [bottom[0], second[0], top[0], top[1]].into()
+        Words::from_slice(&[bottom[0], second[0], top[0], top[1]])
     }
 
     /// The whole product of a multiply's operands, which the ops for its two halves share.

@@ -6,9 +6,7 @@
 use std::ops::Range;
 
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Cfg, Dominators};
-
-use super::Loops;
+use stepwell_ir::{Block, Body};
 
 const NONE: u32 = u32::MAX;
 
@@ -38,9 +36,9 @@ impl Nesting {
         if body.blocks(Body::ROOT).len() == 1 {
             return Some(Self::of_arranged(body));
         }
-        let cfg = Cfg::new(body, Body::ROOT);
-        let (count, dominators) = (cfg.order().len(), Dominators::new(&cfg));
-        let loops = Some(Loops::new(&cfg, &dominators)).filter(|loops| !loops.is_irreducible())?;
+        let cfg = body.graph();
+        let (count, dominators) = (cfg.order().len(), cfg.dominators());
+        let loops = Some(cfg.loops()).filter(|loops| !loops.is_irreducible())?;
         // Two lists of children for each block: those in its own loop, and for a header those after the loop.
         let (mut first_child, mut next_sibling) = (vec![[NONE; 2]; count], vec![NONE; count]);
         for (number, &block) in cfg.order().iter().enumerate().skip(1).rev() {
