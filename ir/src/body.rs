@@ -130,6 +130,8 @@ pub struct Body {
     links: Vec<links::Links>,
     successor_pool: Vec<Successor>,
     opcodes: OpcodeSet,
+    /// Whether an operand may be a value that was replaced.
+    has_replacements: bool,
     pub(crate) graph: GraphCache,
 }
 
@@ -149,6 +151,7 @@ impl Body {
             links: vec![links::Links::default()],
             successor_pool: Vec::new(),
             opcodes: OpcodeSet::default(),
+            has_replacements: false,
             graph: GraphCache::default(),
         }
     }
@@ -182,7 +185,7 @@ impl Body {
     }
 
     /// Creates an op that is in no block yet, with at most [`RESULTS`](crate::limits) results.
-    #[inline]
+    #[inline(always)]
     pub fn create(&mut self, opcode: Opcode, operands: &[Value], results: &[Type], props: u64, loc: Loc) -> Op {
         self.opcodes.insert(opcode);
         let op = self.ops.push(OpData {
@@ -377,6 +380,7 @@ impl Body {
         let new = self.resolve(new);
         if old != new {
             self.values[old] = ValueData::without_op(self.ty(old), FORWARD + new.0);
+            self.has_replacements = true;
         }
     }
 
@@ -389,6 +393,9 @@ impl Body {
     /// Applies earlier replacements to the op's operands, and says whether there were any.
     #[inline(always)]
     pub fn resolve_operands(&mut self, op: Op) -> bool {
+        if !self.has_replacements {
+            return false;
+        }
         let mut changed = false;
         for operand in self.ops[op].operands_mut(&mut self.operand_pool) {
             if self.values[*operand].def >= FORWARD {
@@ -405,6 +412,18 @@ impl Body {
                 self.resolve_operands(self.blocks[block].ops[index]);
             }
         }
+    }
+
+    /// Declares that no operand is a replaced value, as holds after each pass. Resolving is free until the next replacement.
+    #[inline]
+    pub fn forget_replacements(&mut self) {
+        self.has_replacements = false;
+    }
+
+    /// The type of every value that was ever created. As with [`Body::may_hold`], this may only serve to skip a search.
+    #[inline]
+    pub fn all_types(&self) -> impl Iterator<Item = Type> {
+        self.values.values().map(|value| value.ty)
     }
 }
 

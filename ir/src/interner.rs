@@ -15,7 +15,7 @@ pub(crate) struct Interner<T> {
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { items: boxcar::Vec::new(), indices: Mutex::default() }
+        Self { items: boxcar::Vec::new(), indices: Mutex::new(HashTable::with_capacity(28)) }
     }
 }
 

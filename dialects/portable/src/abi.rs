@@ -151,7 +151,7 @@ impl Signature {
     fn read(cx: &Context, attr: impl Fn(&str) -> Option<Attr>, inputs: usize, results: usize) -> Self {
         let list = |key, values| {
             let written = attr(key).and_then(|list| cx.as_array(list));
-            let params = written.map(|dicts| dicts.iter().map(|&dict| Param::read(cx, dict)).collect::<Vec<_>>());
+            let params = written.map(|dicts| map_runs(dicts, |&dict| Param::read(cx, dict)));
             let fitting = params.filter(|params| params.iter().map(Param::value_count).sum::<usize>() == values);
             fitting.unwrap_or_else(|| vec![Param::default(); values])
         };
@@ -172,10 +172,17 @@ impl Signature {
             if params.iter().all(|param| *param == Param::default()) {
                 attrs.remove(cx, key);
             } else {
-                attrs.set(cx, key, cx.array_attr(params.iter().map(|param| param.write(cx))));
+                attrs.set(cx, key, cx.array_attr(map_runs(params, |param| param.write(cx))));
             }
         }
     }
+}
+
+/// Converts each item. Neighbours are often alike, and share the work.
+fn map_runs<T: PartialEq, U: Clone>(items: &[T], convert: impl Fn(&T) -> U) -> Vec<U> {
+    let mut converted = Vec::with_capacity(items.len());
+    items.chunk_by(T::eq).for_each(|run| converted.resize(converted.len() + run.len(), convert(&run[0])));
+    converted
 }
 
 /// Each parameter with the indices of its values.

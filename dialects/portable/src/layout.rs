@@ -19,11 +19,13 @@ impl Default for Pointer {
     }
 }
 
+const COMMON_SPACES: usize = 10;
+
 /// What LLVM's data layout string says, as far as GPU targets differ in it.
 #[derive(Clone, Default, PartialEq, Eq, Debug)]
 pub struct DataLayout {
     /// The pointers of the spaces that GPUs have, by number.
-    common: [Pointer; 10],
+    common: [Pointer; COMMON_SPACES],
     /// The spaces that the string names.
     named: SmallVec<[(Space, Pointer); 10]>,
     /// The integer widths that the string names, with their alignments.
@@ -41,29 +43,28 @@ impl DataLayout {
         let mut layout = Self::default();
         let align = |bits: u32| Align::new(u64::from(bits / 8));
         let width = |bits: u32| ((8..=256).contains(&bits) && bits.is_multiple_of(8)).then_some(bits as u16);
-        let numbers = |rest: &str| -> Option<SmallVec<[u32; 5]>> {
-            rest.split([':']).map(|number| if number.is_empty() { Some(0) } else { number.parse().ok() }).collect()
-        };
-        for entry in text.split(['-']) {
-            match entry.split_at_checked(1) {
-                Some(("E", _)) => return None,
-                Some(("p", rest)) => {
-                    let [space, bits, abi, ref more @ ..] = numbers(rest.trim_start_matches(['u', 'e']))?[..] else {
-                        return None;
-                    };
+        for entry in text.as_bytes().split(|&byte| byte == b'-') {
+            match entry {
+                [b'E', ..] => return None,
+                [b'p', rest @ ..] => {
+                    let kinds = rest.iter().take_while(|kind| matches!(kind, b'u' | b'e')).count();
+                    let [space, bits, abi, ref more @ ..] = numbers(&rest[kinds..])?[..] else { return None };
                     let (bits, index_bits) = (width(bits)?, width(more.get(1).copied().unwrap_or(bits))?);
                     layout
                         .named
                         .push((Space(space.try_into().ok()?), Pointer { bits, index_bits, align: align(abi)? }));
                 }
-                Some(("i", rest)) => {
+                [b'i', rest @ ..] => {
                     let [bits, abi, ..] = numbers(rest)?[..] else { return None };
                     layout.ints.push((bits, align(abi)?));
                 }
                 _ => {}
             }
         }
-        layout.common = std::array::from_fn(|space| layout.find_pointer(Space(space as u16)));
+        layout.common = [layout.find_pointer(Space::GENERIC); _];
+        for &(space, pointer) in layout.named.iter().rev().filter(|entry| usize::from(entry.0.0) < COMMON_SPACES) {
+            layout.common[usize::from(space.0)] = pointer;
+        }
         Some(layout)
     }
 
@@ -127,4 +128,17 @@ impl DataLayout {
             _ => natural,
         }
     }
+}
+
+/// Numbers with colons between them. One that is left out is zero.
+fn numbers(text: &[u8]) -> Option<SmallVec<[u32; 5]>> {
+    let (mut numbers, mut last) = (SmallVec::new(), 0u32);
+    for &byte in text {
+        match byte {
+            b':' => numbers.push(std::mem::take(&mut last)),
+            _ => last = last.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?)?,
+        }
+    }
+    numbers.push(last);
+    Some(numbers)
 }

@@ -89,7 +89,7 @@ impl Body {
     }
 
     /// Where a block branches to.
-    #[inline]
+    #[inline(always)]
     pub fn block_successors(&self, block: Block) -> &[Successor] {
         self.ops(block).last().map_or(&[], |&op| self.successors(op))
     }
@@ -99,17 +99,22 @@ impl Body {
         self.blocks(Self::ROOT).iter().flat_map(|&block| self.ops(block)).copied()
     }
 
+    #[inline]
+    pub(crate) fn may_have_nested_regions(&self) -> bool {
+        self.regions.len() > 1
+    }
+
     /// Whether any op has a region.
     #[inline]
     pub fn has_nested_regions(&self) -> bool {
-        self.regions.len() > 1 && self.root_ops().any(|op| self.regions(op).len() > 0)
+        self.may_have_nested_regions() && self.root_ops().any(|op| self.regions(op).len() > 0)
     }
 
     /// `region` and all regions nested in it, each before those that it holds.
     pub fn region_tree(&self, region: Region) -> Vec<Region> {
         let mut found = vec![region];
         let mut next = 0;
-        while let Some(&region) = found.get(next).filter(|_| self.regions.len() > 1) {
+        while let Some(&region) = found.get(next).filter(|_| self.may_have_nested_regions()) {
             found
                 .extend(self.blocks(region).iter().flat_map(|&block| self.ops(block)).flat_map(|&op| self.regions(op)));
             next += 1;

@@ -146,7 +146,7 @@ impl<'a> Cursor<'a> {
         &self.text[self.offset()..self.offset() + length]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self) -> &'a str {
         let word = self.peek_word();
         self.advance(word.len());
@@ -252,7 +252,8 @@ impl<'a> Cursor<'a> {
     pub fn skip_brackets(&mut self) -> Result<()> {
         let (start, open) = (self.loc(), self.peek());
         let close = if open == b'(' { b')' } else { open + 2 };
-        let mut depth = 0usize;
+        let mut depth = 1usize;
+        self.offset += 1;
         while let Some(length) = memchr::memchr3(open, close, b'"', self.rest()) {
             let skipped = &self.rest()[..length];
             if let Some(comment) = memchr::memrchr2(b'\n', b';', skipped).filter(|&mark| skipped[mark] == b';') {
@@ -290,7 +291,7 @@ fn leading_number(bytes: &[u8; 7]) -> Option<(u32, usize)> {
 /// The bytes that a string or a quoted name stands for.
 pub fn unescape(text: &str) -> Cow<'_, [u8]> {
     let mut rest = text.as_bytes();
-    if !rest.contains(&b'\\') {
+    if memchr::memchr(b'\\', rest).is_none() {
         return rest.into();
     }
     let digit = |byte: &u8| char::from(*byte).to_digit(16);

@@ -224,6 +224,7 @@ impl<'a> Importer<'a> {
         if self.locals.has_early_uses {
             self.body.resolve_all();
         }
+        self.body.forget_replacements();
         Ok(self.reset_body())
     }
 }

@@ -16,6 +16,12 @@ use crate::types::Ty;
 /// The scalars of one LLVM value.
 pub type Values = SmallVec<[Value; 4]>;
 
+/// The scalars of a value that is no aggregate.
+#[inline(always)]
+pub fn one(value: Value) -> Values {
+    Values::from_buf_and_len([value; _], 1)
+}
+
 /// What `%name` stands for.
 #[derive(Clone, Copy)]
 pub struct Local {
@@ -97,13 +103,19 @@ impl<'a> Locals<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot(&mut self, name: Name<'a>) -> &mut Option<Local> {
         match name {
+            Name::Number(number) if (number as usize) < self.numbered.len() => &mut self.numbered[number as usize],
+            _ => self.find_slot(name),
+        }
+    }
+
+    #[inline(never)]
+    fn find_slot(&mut self, name: Name<'a>) -> &mut Option<Local> {
+        match name {
             Name::Number(number) => {
-                if self.numbered.len() <= number as usize {
-                    self.numbered.resize((2 * number as usize).max(64), None);
-                }
+                self.numbered.resize((2 * number as usize).max(64), None);
                 &mut self.numbered[number as usize]
             }
             Name::Text(text) => self.named.entry(text).or_default(),
@@ -281,16 +293,23 @@ impl<'a> Importer<'a> {
     }
 
     /// Reads an operand that may be an aggregate.
+    #[inline(always)]
     pub(crate) fn operands(&mut self, ty: Ty) -> Result<Values> {
+        match ty {
+            Ty::Value(ty) => Ok(one(self.operand(ty)?)),
+            _ => self.aggregate_operand(ty),
+        }
+    }
+
+    fn aggregate_operand(&mut self, ty: Ty) -> Result<Values> {
         let loc = self.cursor.loc();
         match ty {
-            Ty::Value(ty) => Ok(smallvec![self.operand(ty)?]),
             Ty::Aggregate(_) if self.cursor.peek() == b'%' => {
                 let name = Name::read(&mut self.cursor)?;
                 self.local(name, ty, loc).map(|local| self.kept(local))
             }
             Ty::Aggregate(_) => self.aggregate_constant(ty),
-            Ty::Void | Ty::Unsized => bail!(loc, "a value of this type is not supported"),
+            _ => bail!(loc, "a value of this type is not supported"),
         }
     }
 }

@@ -117,6 +117,7 @@ impl Importer<'_> {
     }
 
     /// Calls `visit` with the type, the address and the properties of each scalar of an access.
+    #[inline(always)]
     fn each_leaf(
         &mut self,
         ty: Ty,

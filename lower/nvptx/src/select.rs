@@ -56,6 +56,8 @@ struct Selector<'a> {
     /// The portable carry that the carry flag now holds, and the flag.
     carry: Option<(Value, Value)>,
     templates: FxHashMap<(Ident, u64), intrinsics::Resolved>,
+    /// The text for each piece of inline assembly, by its properties.
+    assemblies: FxHashMap<u64, Option<Ident>>,
 }
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
@@ -80,6 +82,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         copies: FxHashMap::default(),
         carry: None,
         templates: FxHashMap::default(),
+        assemblies: FxHashMap::default(),
     };
 
     order.iter().for_each(|&block| selector.survey(block));
@@ -284,9 +287,17 @@ impl Selector<'_> {
     }
 
     /// A portable value as an instruction of its own type can take it: in a register, or as an immediate.
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, value: Value) -> Value {
         let raw = self.raw(value);
+        if self.def_as(raw, ptx::Immediate).is_some() || self.is_name(raw) {
+            self.constant_operand(value, raw)
+        } else {
+            raw
+        }
+    }
+
+    fn constant_operand(&mut self, value: Value, raw: Value) -> Value {
         let has_immediates = |ty: Type| ty != Type::I1 && ty.element().scalar_bits() != Some(16) || ty == Type::I16;
         match self.def_as(raw, ptx::Immediate).map(|_| self.ty(value)) {
             Some(ty) if has_immediates(ty) && self.ty(raw).is_float() == ty.is_float() => raw,
@@ -294,7 +305,7 @@ impl Selector<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self, opcode: Opcode, suffixes: Suffixes, class: Type, operands: &[Value]) -> Value {
         self.emit(opcode, operands, class, suffixes.pack())
     }

@@ -1,5 +1,7 @@
 //! From text to a module, and from a module to machine code.
 
+use std::sync::LazyLock;
+
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use stepwell_dialects::DataLayout;
 use stepwell_import::Outline;
@@ -89,13 +91,13 @@ pub struct Compiler {
 impl Compiler {
     /// A compiler that knows stepwell's own dialects.
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        let registry =
-            Registry::default().with(stepwell_dialects::DIALECTS).and_then(|registry| registry.with(targets::DIALECTS));
+        static OWN: LazyLock<Result<Registry>> =
+            LazyLock::new(|| Registry::default().with(&[stepwell_dialects::DIALECTS, targets::DIALECTS].concat()));
         let threads = (settings.threads > 1).then(|| ThreadPoolBuilder::new().num_threads(settings.threads).build());
         Ok(Self {
             settings,
             first_passes: Vec::new(),
-            registry: registry.map_err(Error::general)?,
+            registry: OWN.clone().map_err(Error::general)?,
             threads: threads.transpose().map_err(Error::general)?,
         })
     }

@@ -38,20 +38,28 @@ pub const CONVERT_TO_PORTABLE: Pass = Pass::module(
 
 type Values = SmallVec<[Value; 4]>;
 
-/// Whether the passes after this one know the op. Each dialect lists those ops first.
+/// Each dialect lists the ops that the passes after this one know first. These are the first that they do not.
+const FIRST_FOREIGN: [Opcode; 6] = [
+    dialects::arith::CeilDivSI,
+    dialects::ptr::TypeOffset,
+    dialects::vector::ExtractAt,
+    math::Tan,
+    func::Constant,
+    cf::Assert,
+];
+
+/// The first op of a dialect that the passes after this one do not know, if it has one.
+#[inline]
+fn first_foreign(slot: u8) -> Option<Opcode> {
+    let first = Opcode::new(slot, 0);
+    let is_all_known = matches!(slot, ub::SLOT | sw::SLOT) || intrinsic::is_intrinsic(first);
+    (!is_all_known).then(|| FIRST_FOREIGN.into_iter().find(|opcode| opcode.slot() == slot).unwrap_or(first))
+}
+
+/// Whether the passes after this one know the op.
 #[inline]
 fn is_portable(opcode: Opcode) -> bool {
-    let before = |first_other: Opcode| opcode.index() < first_other.index();
-    match opcode.slot() {
-        dialects::arith::SLOT => before(dialects::arith::CeilDivSI),
-        dialects::ptr::SLOT => before(dialects::ptr::TypeOffset),
-        dialects::vector::SLOT => before(dialects::vector::ExtractAt),
-        math::SLOT => before(math::Tan),
-        func::SLOT => before(func::Constant),
-        cf::SLOT => before(cf::Assert),
-        ub::SLOT | sw::SLOT => true,
-        _ => intrinsic::is_intrinsic(opcode),
-    }
+    first_foreign(opcode.slot()).is_none_or(|first| opcode.index() < first.index())
 }
 
 fn has_work(cx: &Context, symbol: &Symbol, body: &Body) -> bool {
@@ -61,15 +69,14 @@ fn has_work(cx: &Context, symbol: &Symbol, body: &Body) -> bool {
         !is_portable(opcode)
             || result.into_iter().any(|ty| is_foreign(ty) || ty.is_vector() && opcode == dialects::arith::Constant)
     };
+    let may_be_foreign = (0..Opcode::SLOTS as u8)
+        .any(|slot| body.may_hold_dialect(slot) && first_foreign(slot).is_some_and(|first| body.may_hold_from(first)))
+        || body.all_types().any(|ty| ty.is_vector() || is_foreign(ty));
+    let mut block_args = body.blocks(Body::ROOT).iter().flat_map(|&block| body.block_args(block));
     let (inputs, results) = func::types(cx, symbol);
     let found = inputs.iter().chain(results).any(|&ty| is_foreign(ty))
         || symbol.attrs.has(cx, "arg_attrs")
-        || body
-            .blocks(Body::ROOT)
-            .iter()
-            .flat_map(|&block| body.block_args(block))
-            .any(|&arg| is_foreign(body.ty(arg)))
-        || body.root_ops().any(is_foreign_op);
+        || may_be_foreign && (block_args.any(|&arg| is_foreign(body.ty(arg))) || body.root_ops().any(is_foreign_op));
     found && !body.root_ops().any(|op| body.traits(op).contains(Traits::MACHINE))
 }
 

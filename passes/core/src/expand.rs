@@ -16,10 +16,11 @@ use crate::{Function, Pass};
 pub static EXPAND_TRANSFERS: Pass =
     Pass::function("expand-transfers", "Turn memcpy, memmove and memset into loads and stores", |function| {
         let (target, layout) = (function.env.require_target()?, function.layout);
+        const TRANSFERS: [Opcode; 3] = [sw::MemCopy, sw::MemMove, sw::MemSet];
         expand_where(
             function,
-            &[sw::MemCopy, sw::MemMove, sw::MemSet],
-            |_, _| true,
+            &TRANSFERS,
+            |body, op| TRANSFERS.contains(&body.opcode(op)),
             |b, op| transfers::expand(b, op, target, layout),
         )
     });
@@ -35,7 +36,8 @@ pub static EXPAND_CONTROL: Pass = Pass::function(
             arith::DivSI | arith::DivUI | arith::RemSI | arith::RemUI => {
                 body.ty(body.result(op)).element().int_bits() > Some(64)
             }
-            _ => true,
+            cf::Switch | sw::AtomicRmw | sw::CompareExchange | arith::RemF => true,
+            _ => false,
         };
         let opcodes = [
             cf::Switch,
@@ -46,12 +48,7 @@ pub static EXPAND_CONTROL: Pass = Pass::function(
             arith::DivUI,
             arith::RemSI,
             arith::RemUI,
-            arith::CmpI,
         ];
-        // A comparison is expanded only with a remainder.
-        if !function.body.may_hold(&opcodes[..opcodes.len() - 1]) {
-            return Ok(());
-        }
         expand_where(function, &opcodes, is_candidate, |b, op| match b.body.opcode(op) {
             cf::Switch => Ok(switches::expand(b, op)),
             arith::CmpI => Ok(divisibility::expand(b, op)),
@@ -61,15 +58,13 @@ pub static EXPAND_CONTROL: Pass = Pass::function(
     },
 );
 
-#[inline(always)]
+/// There is no candidate unless the function has one of the `opcodes`.
 fn expand_where(
     function: &mut Function<'_>,
     opcodes: &[Opcode],
     is_candidate: impl Fn(&Body, Op) -> bool,
     expand: impl Fn(&mut Builder<'_>, Op) -> Result<Rewrite>,
 ) -> Result<()> {
-    let is_candidate =
-        |body: &Body, op| opcodes.iter().any(|&opcode| opcode == body.opcode(op)) && is_candidate(body, op);
     if !function.body.may_hold(opcodes) || !function.body.root_ops().any(|op| is_candidate(function.body, op)) {
         return Ok(());
     }

@@ -135,6 +135,7 @@ impl<'a> PassManager<'a> {
         match step.pass.kind {
             PassKind::Function(run) if step.anchor.is_none_or(|anchor| anchor == function.symbol.opcode) => {
                 let outcome = Timings::measure(self.timings, step.pass.name, || run(function));
+                function.body.forget_replacements();
                 outcome.map_err(|error: Diagnostic| error.or_at(function.symbol.loc))
             }
             _ => Ok(()),

@@ -89,7 +89,7 @@ impl Lines<'_, '_> {
 
     #[inline]
     fn number(&mut self, number: impl itoa::Integer) {
-        self.push(itoa::Buffer::new().format(number));
+        self.printer.out.push_short(itoa::Buffer::new().format(number));
     }
 
     #[inline]
@@ -105,7 +105,7 @@ impl Lines<'_, '_> {
         self.number(self.labels[block]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, value: Value) {
         match self.spellings[value.index()] {
             span if span.is_empty() => self.first_mention(value),
@@ -113,6 +113,7 @@ impl Lines<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn first_mention(&mut self, value: Value) {
         let (body, ty, start) = (self.body, self.body.ty(value), self.printer.out.0.len());
         match body.def_op(value).map(|op| (body.opcode(op), op)) {
@@ -134,8 +135,9 @@ impl Lines<'_, '_> {
             )),
             _ if self.registers.owner(value) != value => self.value(self.registers.owner(value)),
             _ => {
-                let number = self.registers.spare(class_of(ty));
-                self.push(CLASSES[class_of(ty)].1);
+                let class = class_of(ty);
+                self.printer.out.push_short(CLASSES[class].1);
+                let number = self.registers.spare(class);
                 self.number(number);
             }
         }
@@ -156,18 +158,18 @@ impl Lines<'_, '_> {
     }
 
     /// Values with commas between them. The carry flag has no name.
-    #[inline]
+    #[inline(always)]
     fn list(&mut self, values: impl Iterator<Item = Value>) {
         let mut is_first = true;
-        for value in values {
-            if self.spellings[value.index()].is_empty() && self.body.ty(value) == Type::NONE {
-                continue;
+        values.for_each(|value| {
+            if self.body.ty(value) == Type::NONE {
+                return;
             }
             if !std::mem::take(&mut is_first) {
                 self.push(", ");
             }
             self.value(value);
-        }
+        });
     }
 
     #[inline]
@@ -281,7 +283,8 @@ impl Lines<'_, '_> {
         self.printer.texts += 1;
         self.push("\t");
         let mut rest = body.props::<ptx::Template>(op).text.map_or("", |text| cx.str(text));
-        while let Some((before, after)) = rest.split_once(['$']) {
+        while let Some(sign) = memchr::memchr(b'$', rest.as_bytes()) {
+            let (before, after) = (&rest[..sign], &rest[sign + 1..]);
             self.push(before);
             let digits = after.bytes().take_while(u8::is_ascii_digit).count();
             match (after.as_bytes().first(), after[..digits].parse::<usize>()) {

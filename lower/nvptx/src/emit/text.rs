@@ -24,6 +24,12 @@ impl Text {
         self.0.extend_from_slice(text.as_bytes());
     }
 
+    /// As `push_str`, for a few bytes whose number is not a constant.
+    #[inline]
+    pub fn push_short(&mut self, text: &str) {
+        text.bytes().for_each(|byte| self.0.push(byte));
+    }
+
     pub fn extend<const N: usize>(&mut self, pieces: [&str; N]) {
         pieces.into_iter().for_each(|piece| self.push_str(piece));
     }

@@ -28,7 +28,7 @@ impl Selector<'_> {
         let [text, constraints] =
             [assembly.template, assembly.constraints].map(|text| text.map_or("", |text| cx.str(text)));
         let constraints =
-            constraints.split(',').filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
+            constraints.split([',']).filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
         let (outputs, inputs): (SmallVec<[&str; 8]>, SmallVec<[&str; 8]>) =
             constraints.partition(|constraint| constraint.starts_with('='));
         if (outputs.len(), inputs.len()) != (self.body.results(op).len(), self.body.operands(op).len()) {
@@ -61,7 +61,11 @@ impl Selector<'_> {
         operands.extend(
             tied.into_iter().zip(&classes).map(|(value, &class)| value.unwrap_or_else(|| self.immediate(class, 0))),
         );
-        let text = self.renumbered(text, &numbers)?.map_or(assembly.template, |text| Some(cx.ident(&text)));
+        let text = match self.assemblies.get(&assembly.pack()) {
+            Some(&known) => known,
+            None => self.renumbered(text, &numbers)?.map_or(assembly.template, |text| Some(cx.ident(&text))),
+        };
+        self.assemblies.insert(assembly.pack(), text);
         let new = self.op(
             ptx::Text,
             &operands,

@@ -26,7 +26,7 @@ impl Selector<'_> {
     pub(super) fn integer_op(&mut self, op: Op) -> Option<Value> {
         let (opcode, result) = (self.body.opcode(op), self.body.result(op));
         let (ty, class) = (self.ty(result), self.class(self.ty(result)));
-        let bits = class.int_bits()?;
+        let bits = class.int_bits().filter(|_| !ty.is_float() || opcode == arith::Select)?;
         let (signed, unsigned, raw) = (
             suffixes(Mode::None, int_kind(bits, true)),
             suffixes(Mode::None, int_kind(bits, false)),

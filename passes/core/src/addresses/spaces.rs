@@ -54,7 +54,10 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             .for_each(|arg| known[arg.index()] = Some(if is_from_host { Space::GLOBAL } else { Space::GENERIC }));
     }
     propagate(body, &cfg, &mut known, Some(Space::GENERIC), join, |known, op| {
-        for result in body.results(op).filter(|&result| is_generic(body, result)) {
+        for result in body.results(op) {
+            if !is_generic(body, result) {
+                continue;
+            }
             let space_of =
                 |value: Value| if is_generic(body, value) { known[value.index()] } else { body.ty(value).space() };
             known[result.index()] = match (body.opcode(op), body.operands(op)) {

@@ -42,7 +42,7 @@ impl<'a> Facts<'a> {
     /// No facts yet, for a pass that records them as it goes.
     pub fn empty(function: &Function<'a>) -> Self {
         let bounds = LaunchBounds::of(function.cx, function.symbol);
-        Self { table: vec![[0; 4]; function.body.value_count()], target: function.env.target, bounds }
+        Self { table: vec![[0; 4]; function.body.value_count() * 3 / 2 + 64], target: function.env.target, bounds }
     }
 
     /// What is known of a value. Of one that is no integer of at most 64 bits, nothing is.
@@ -64,7 +64,7 @@ impl<'a> Facts<'a> {
     }
 
     /// Records the fact of an op's result, from those of its operands.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, body: &Body, op: Op) {
         if let Some(fact) = self.derive(body, op) {
             self.set(body.result(op), fact);
@@ -72,9 +72,13 @@ impl<'a> Facts<'a> {
     }
 
     /// The fact of an op's first result, if anything can be said of it.
-    #[inline]
+    #[inline(always)]
     pub fn derive(&self, body: &Body, op: Op) -> Option<Fact> {
-        let bits = tracked_bits(body.ty(body.results(op).next()?))?;
+        self.derive_of_width(body, op, tracked_bits(body.ty(body.results(op).next()?))?)
+    }
+
+    #[inline(never)]
+    fn derive_of_width(&self, body: &Body, op: Op, bits: u32) -> Option<Fact> {
         let (opcode, props) = (body.opcode(op), body.raw_props(op));
         match *body.operands(op) {
             _ if intrinsic::is_intrinsic(opcode) => {
@@ -192,11 +196,11 @@ impl<'a> Facts<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn binary(body: &Body, op: Op, a: Fact, b: Fact, bits: u32) -> Option<Fact> {
     let props = body.raw_props(op);
     let nsw = props & u64::from(Wrap::NSW.bits()) != 0;
-    let amount = b.constant().filter(|amount| (0..bits.into()).contains(amount)).map(|amount| amount as u32);
+    let amount = || b.constant().filter(|amount| (0..bits.into()).contains(amount)).map(|amount| amount as u32);
     let unsigned = || (a.unsigned_range(bits), b.unsigned_range(bits));
     let up_to = |max: u64| Fact::unsigned(0, max, bits);
     Some(match body.opcode(op) {
@@ -209,13 +213,13 @@ fn binary(body: &Body, op: Op, a: Fact, b: Fact, bits: u32) -> Option<Fact> {
         arith::OrI if props != 0 => Fact::of_bits(a.zeros & b.zeros, a.ones | b.ones, bits).and(a.plus(b, bits, true)),
         arith::OrI => Fact::of_bits(a.zeros & b.zeros, a.ones | b.ones, bits),
         arith::XOrI => Fact::of_bits(a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros, bits),
-        arith::ShLI if let Some(amount) = amount => a.shifted_left(amount, bits, nsw),
+        arith::ShLI if let Some(amount) = amount() => a.shifted_left(amount, bits, nsw),
         arith::ShLI if b.min >= 0 && b.max < i64::from(bits) - 1 => {
             a.times(Fact::between(1 << b.min, 1 << b.max), bits, nsw)
         }
-        arith::ShRSI if let Some(amount) = amount => a.shifted_right(amount),
+        arith::ShRSI if let Some(amount) = amount() => a.shifted_right(amount),
         arith::ShRSI => Fact::between(a.min.min(0), a.max.max(0)),
-        arith::ShRUI if let Some(amount) = amount => a.zero_extended(bits, amount, bits),
+        arith::ShRUI if let Some(amount) = amount() => a.zero_extended(bits, amount, bits),
         arith::ShRUI => up_to(unsigned().0.1),
         arith::DivUI => up_to(unsigned().0.1 / unsigned().1.0.max(1)),
         arith::RemUI => up_to(unsigned().0.1.min(unsigned().1.1.saturating_sub(1))),

@@ -100,25 +100,28 @@ impl Pointers {
     /// Analyses a function without nested regions.
     pub fn of(function: &Function<'_>, cfg: &Cfg) -> Self {
         let body = &*function.body;
-        let mut origins = vec![Origin::Undecided; body.value_count()];
+        let mut origins = vec![Origin::Unknown; body.value_count()];
+        for &block in cfg.order() {
+            let pointers = body.block_args(block).iter().filter(|&&arg| body.ty(arg).is_pointer());
+            pointers.for_each(|arg| origins[arg.index()] = Origin::Undecided);
+        }
         for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
             body.block_args(body.entry())[range]
                 .iter()
                 .for_each(|&arg| origins[arg.index()] = Origin::Parameter(arg, param.flags));
         }
         propagate(body, cfg, &mut origins, Origin::Unknown, Origin::or, |origins, op| {
-            for result in body.results(op) {
-                if !body.ty(result).is_pointer() {
-                    continue;
-                }
-                origins[result.index()] = match (body.opcode(op), body.operands(op)) {
-                    (ptr::PtrAdd | sw::SpaceCast | sw::Address | sw::Freeze, &[base, ..]) => origins[base.index()],
-                    (arith::Select, &[_, a, b]) => origins[a.index()].or(origins[b.index()]),
-                    (sw::AddressOf, _) if !is_dynamic_shared(function, op) => Origin::Object(result),
-                    (sw::Alloca | sw::DynamicAlloca, _) => Origin::Object(result),
-                    (ub::Poison, _) => Origin::Undecided,
-                    _ => Origin::Unknown,
-                };
+            let from = |index| origins[body.operand(op, index).index()];
+            let origin = match body.opcode(op) {
+                ptr::PtrAdd | sw::SpaceCast | sw::Address | sw::Freeze => from(0),
+                arith::Select => from(1).or(from(2)),
+                sw::AddressOf if is_dynamic_shared(function, op) => return,
+                sw::AddressOf | sw::Alloca | sw::DynamicAlloca => Origin::Object(body.result(op)),
+                ub::Poison => Origin::Undecided,
+                _ => return,
+            };
+            if body.ty(body.result(op)).is_pointer() {
+                origins[body.result(op).index()] = origin;
             }
         });
         Self { origins }

@@ -94,11 +94,11 @@ fn split_head(cx: &Context, layout: &DataLayout, symbol: &mut Symbol) -> bool {
 }
 
 pub fn declarations(module: &mut Module, _: &Env<'_>) -> Result<()> {
-    let layout = DataLayout::of(module);
-    for id in module.symbols.ids().to_vec() {
-        if module.is_function(id) && module.body(id).is_declaration() {
-            split_head(&module.cx, &layout, &mut module.symbols[id]);
-        }
+    let mut declared = module.symbols.ids().to_vec();
+    declared.retain(|&id| module.is_function(id) && module.body(id).is_declaration());
+    if !declared.is_empty() {
+        let layout = DataLayout::of(module);
+        declared.into_iter().for_each(|id| _ = split_head(&module.cx, &layout, &mut module.symbols[id]));
     }
     Ok(())
 }
