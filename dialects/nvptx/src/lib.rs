@@ -145,6 +145,8 @@ macro_rules! instructions {
         Bra "bra" () { jump: Jump } [MACHINE | TERMINATOR].successors(1);
         /// Jumps to the first successor if the predicate holds, and else to the second.
         BraIf "bra_if" (predicate: BOOL) { jump: Jump } [MACHINE | TERMINATOR].successors(2);
+        /// Jumps to the successor with this index, which must be one that it has.
+        BraTable "bra_table" (index: INT) { jump: Jump } [MACHINE | TERMINATOR].any_successors();
         /// Returns.
         Ret "ret" () [MACHINE | TERMINATOR | RETURN];
         /// Ends the thread.

@@ -2,7 +2,7 @@
 
 use stepwell_ir::define::constraints::*;
 use stepwell_ir::text::{OpState, Parser, Printer};
-use stepwell_ir::{Attr, AttrData, Body, Op, Props, Result, Type, bail, dialect, props};
+use stepwell_ir::{Attr, AttrData, Body, Context, Op, Props, Result, ShapedKind, Type, bail, dialect, props};
 
 props! {
     /// Hints on a branch that closes a loop.
@@ -36,6 +36,14 @@ dialect! {
     Assert "assert" (condition: BOOL) [].named(&["msg"]).format("$condition, @msg$attrs");
 }
 
+impl Cases {
+    /// The cases with these bits, of which there must be some, for a flag of type `ty`.
+    pub fn of(cx: &Context, ty: Type, bits: Vec<u64>) -> Self {
+        let ty = cx.shaped_type(ShapedKind::Vector, [Some(bits.len() as u64)].into(), ty, [].into());
+        Self { values: Some(cx.intern_attr(AttrData::Dense { ty, elements: bits.into() })) }
+    }
+}
+
 /// The bits of each case of a `cf.switch`, in the order of its successors after the default.
 pub fn case_values(body: &Body, op: Op) -> &[u64] {
     match body.props::<Cases>(op).values.map(|values| body.cx().attr_data(values)) {
@@ -66,8 +74,7 @@ pub(crate) fn parse_cases(p: &mut Parser<'_>, op: &mut OpState, ty: Type) -> Res
         p.successor(op)?;
     }
     if !elements.is_empty() {
-        let ty = cx.shaped_type(stepwell_ir::ShapedKind::Vector, [Some(elements.len() as u64)].into(), ty, [].into());
-        op.props = Cases { values: Some(cx.intern_attr(AttrData::Dense { ty, elements: elements.into() })) }.pack();
+        op.props = Cases::of(&cx, ty, elements).pack();
     }
     p.attrs(op)
 }

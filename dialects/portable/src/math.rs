@@ -1,7 +1,7 @@
 //! The `math` dialect: bit counts, rounding and elementary functions.
 
 use stepwell_ir::define::constraints::*;
-use stepwell_ir::dialect;
+use stepwell_ir::{Opcode, dialect};
 
 use crate::arith::{Accuracy, FastMath};
 use crate::checks::same_operand_lanes;
@@ -114,4 +114,30 @@ dialect! {
         .format("$value to [$min, $max]{ fastmath@fastmath}$attrs : $type(value)");
     /// The sine and the cosine.
     SinCos "sincos" (value: FLOAT) -> (SameAs(value), SameAs(value)) { flags: FastMath } [PURE].format(UNARY_FAST);
+}
+
+/// The op for a float function under the name that LLVM's intrinsics and C's library share, without prefix or suffix.
+pub fn function_named(name: &str) -> Option<Opcode> {
+    Some(match name {
+        "fabs" => AbsF,
+        "copysign" => CopySign,
+        "fma" => Fma,
+        "sqrt" => Sqrt,
+        "floor" => Floor,
+        "ceil" => Ceil,
+        "trunc" => Trunc,
+        "round" => Round,
+        "rint" | "nearbyint" | "roundeven" => RoundEven,
+        "exp" => Exp,
+        "exp2" => Exp2,
+        "log" => Log,
+        "log2" => Log2,
+        "log10" => Log10,
+        "sin" => Sin,
+        "cos" => Cos,
+        "tanh" => Tanh,
+        "pow" => PowF,
+        "powi" => FPowI,
+        _ => return None,
+    })
 }

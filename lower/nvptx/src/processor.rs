@@ -197,6 +197,10 @@ impl Target for Processor {
         }
     }
 
+    fn has_jump_tables(&self) -> bool {
+        true
+    }
+
     fn address_fits(&self, _: &MemoryUse, form: &AddressForm) -> bool {
         !form.has_index && i32::try_from(form.offset).is_ok()
     }

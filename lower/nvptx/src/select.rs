@@ -33,6 +33,8 @@ struct Usage {
     /// The uses that an `fma` could be made of.
     fusable: u32,
     is_sign_extended: bool,
+    /// The place in the order of the last block that uses it.
+    last_block: u32,
 }
 
 struct Selector<'a> {
@@ -51,8 +53,9 @@ struct Selector<'a> {
     /// The ops that go before all others.
     constants: Vec<Op>,
     immediates: FxHashMap<(Type, i64), Value>,
-    /// The registers that this block has put names and immediates in.
+    /// The registers that this block has put immediates in, and those that the function has put names in.
     copies: FxHashMap<Value, Value>,
+    named: FxHashMap<Value, Value>,
     /// The portable carry that the carry flag now holds, and the flag.
     carry: Option<(Value, Value)>,
     templates: FxHashMap<(Ident, u64), intrinsics::Resolved>,
@@ -62,7 +65,8 @@ struct Selector<'a> {
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let (cx, symbol, count) = (function.cx, &*function.symbol, function.body.value_count());
-    let order = function.body.graph().loops().order().to_vec();
+    let cfg = function.body.graph();
+    let (loops, order) = (cfg.loops(), cfg.loops().order().to_vec());
     Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
     let denormals = symbol.attrs.str(cx, "denormal-fp-math-f32").or(symbol.attrs.str(cx, "denormal-fp-math"));
     let mut selector = Selector {
@@ -80,12 +84,14 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         constants: Vec::new(),
         immediates: FxHashMap::with_capacity_and_hasher(48, FxBuildHasher),
         copies: FxHashMap::default(),
+        named: FxHashMap::default(),
         carry: None,
         templates: FxHashMap::default(),
         assemblies: FxHashMap::default(),
     };
 
-    order.iter().for_each(|&block| selector.survey(block));
+    (0..).zip(&order).for_each(|(position, &block)| selector.survey(block, position));
+    let outliving: Vec<Values> = loops.iter().map(|this| selector.outliving(&cfg, loops, this)).collect();
     order[1..].iter().for_each(|&block| selector.retype_arguments(block));
 
     for (position, &block) in order.iter().enumerate() {
@@ -96,10 +102,14 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         if position == 0 {
             selector.parameters(symbol)?;
         }
+        if let Some(this) = loops.headed_by(&cfg, block) {
+            selector.copy_outliving(&outliving[this.index()]);
+        }
         for op in ops {
             selector.loc = selector.body.loc(op);
             match selector.body.opcode(op) {
                 cf::Br | cf::CondBr => selector.branch_op(op),
+                cf::Switch => selector.switch_op(op)?,
                 func::Return => selector.return_op(op, symbol),
                 _ => selector.select(op)?,
             }
@@ -128,13 +138,13 @@ fn suffixes(mode: Mode, kind: Kind) -> Suffixes {
 }
 
 impl Selector<'_> {
-    fn survey(&mut self, block: Block) {
+    fn survey(&mut self, block: Block, position: u32) {
         for &op in self.body.ops(block) {
             let opcode = self.body.opcode(op);
             let is_fusable = matches!(opcode, arith::AddF | arith::SubF) && self.contracts(op);
             for operand in self.body.operands(op) {
                 let usage = &mut self.usage[operand.index()];
-                usage.count += 1;
+                (usage.count, usage.last_block) = (usage.count + 1, position);
                 usage.fusable += u32::from(is_fusable && self.homes[operand.index()] == Some(block));
                 usage.is_sign_extended |= opcode == arith::ExtSI;
             }
@@ -270,13 +280,19 @@ impl Selector<'_> {
         }
     }
 
+    /// An immediate is copied in each block that needs it, and a name once, at the top of the function.
     fn copy(&mut self, selected: Value) -> Value {
-        self.copies.get(&selected).copied().unwrap_or_else(|| {
-            let class = Type::int(self.layout.bits(self.ty(selected)));
-            let copy = self.instruction(ptx::Mov, suffixes(Mode::None, bits_kind(class)), class, &[selected]);
-            self.copies.insert(selected, copy);
-            copy
-        })
+        let is_name = self.is_name(selected);
+        if let Some(&known) = if is_name { &self.named } else { &self.copies }.get(&selected) {
+            return known;
+        }
+        let class = Type::int(self.layout.bits(self.ty(selected)));
+        let copy = self.instruction(ptx::Mov, suffixes(Mode::None, bits_kind(class)), class, &[selected]);
+        if is_name {
+            self.constants.extend(self.body.ops_mut(self.block).pop());
+        }
+        if is_name { &mut self.named } else { &mut self.copies }.insert(selected, copy);
+        copy
     }
 
     /// A portable value in a register.

@@ -28,33 +28,15 @@ enum Meaning {
 
 fn float_op(stem: &str) -> Option<Opcode> {
     Some(match stem {
-        "exp" => math::Exp,
-        "exp2" => math::Exp2,
-        "log" => math::Log,
-        "log2" => math::Log2,
-        "log10" => math::Log10,
-        "sin" => math::Sin,
-        "cos" => math::Cos,
-        "tanh" => math::Tanh,
         "erf" => math::Erf,
-        "pow" => math::PowF,
-        "powi" | "pown" => math::FPowI,
+        "pown" => math::FPowI,
         "rsqrt" => math::Rsqrt,
-        "sqrt" => math::Sqrt,
-        "fabs" => math::AbsF,
-        "floor" => math::Floor,
-        "ceil" => math::Ceil,
-        "trunc" => math::Trunc,
-        "round" => math::Round,
-        "rint" | "nearbyint" | "roundeven" => math::RoundEven,
-        "copysign" => math::CopySign,
-        "fma" => math::Fma,
         "fmin" => arith::MinNumF,
         "fmax" => arith::MaxNumF,
         "fmod" => arith::RemF,
         "fdivide" => arith::DivF,
         "ldexp" | "scalbn" => sw::Ldexp,
-        _ => return None,
+        _ => math::function_named(stem)?,
     })
 }
 

@@ -1,5 +1,6 @@
 //! What passes can find out about a function. An analysis describes the function as it was when it ran.
 
+mod assumptions;
 mod fact;
 mod facts;
 
@@ -10,6 +11,7 @@ mod uniformity;
 mod variation;
 mod writes;
 
+pub use assumptions::Assumptions;
 pub use fact::Fact;
 pub use facts::{Facts, tracked_bits};
 pub use nesting::Nesting;

@@ -50,7 +50,7 @@ pub static EXPAND_CONTROL: Pass = Pass::function(
             arith::RemUI,
         ];
         expand_where(function, &opcodes, is_candidate, |b, op| match b.body.opcode(op) {
-            cf::Switch => Ok(switches::expand(b, op)),
+            cf::Switch => Ok(switches::expand(b, op, target.has_jump_tables())),
             arith::CmpI => Ok(divisibility::expand(b, op)),
             sw::AtomicRmw | sw::CompareExchange => atomics::expand(b, op, target, layout),
             _ => Ok(long_division::expand(b, op)),

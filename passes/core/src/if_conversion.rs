@@ -5,7 +5,7 @@
 use smallvec::SmallVec;
 use stepwell_dialects::{Emit, arith, cf, math};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Builder, Cfg, Op, Result, Value};
+use stepwell_ir::{Block, Body, Builder, Op, Result, Value};
 
 use crate::{Function, Pass, control_flow};
 
@@ -27,12 +27,13 @@ struct Side {
 
 fn run(function: &mut Function<'_>) -> Result<()> {
     let body = &mut *function.body;
-    let order = Cfg::reverse_postorder(body, Body::ROOT);
+    if !body.may_hold(&[cf::CondBr]) {
+        return Ok(());
+    }
+    let cfg = body.graph();
+    let order = cfg.order();
     let mut entries = vec![0u32; body.block_count()];
-    order
-        .iter()
-        .flat_map(|&block| body.block_successors(block))
-        .for_each(|successor| entries[successor.block.index()] += 1);
+    order.iter().for_each(|&block| entries[block.index()] = cfg.predecessors(block).len() as u32);
     let mut changed = false;
     // From the end, so that inner branches go first.
     for &block in order.iter().rev() {

@@ -1,18 +1,29 @@
 //! The passes that work on loops.
 
+mod carry;
+mod estimate;
 mod hoist;
 mod rotate;
+mod rounds;
+mod runtime;
+mod strength;
 mod unroll;
 
+use std::sync::Arc;
+
 use stepwell_dialects::Emit;
-use stepwell_ir::{Block, Body, Builder, Cfg, Dominators};
+use stepwell_ir::entity::EntityRef;
+use stepwell_ir::{Block, Body, Builder, Cfg, Graph, Value};
 
 use crate::Pass;
 use crate::analysis::{Loop, Loops};
 
-/// Moves invariant code out of loops.
-pub static HOIST: Pass =
-    Pass::function("loop-invariant-code-motion", "Move what is the same in every round out of loops", hoist::run);
+/// Moves invariant code out of loops, and makes innermost ones cheaper by what goes from round to round.
+pub static HOIST: Pass = Pass::function(
+    "optimize-loops",
+    "Move invariant code out of loops, step addresses in place of computing them, and carry values in place of loading them again",
+    hoist::run,
+);
 
 /// Moves the test of a loop to its end.
 pub static ROTATE: Pass =
@@ -20,14 +31,19 @@ pub static ROTATE: Pass =
 
 /// Unrolls loops.
 pub static UNROLL: Pass =
-    Pass::function("unroll-loops", "Unroll small loops that run a known number of rounds", unroll::run);
+    Pass::function("unroll-loops", "Unroll small loops whose rounds a counter decides", unroll::run);
 
-/// The loops of a function, if it has any and no nested regions.
-fn analyse(body: &Body) -> Option<(Cfg, Dominators, Loops)> {
-    let cfg = (body.blocks(Body::ROOT).len() > 1 && !body.has_nested_regions()).then(|| Cfg::new(body, Body::ROOT))?;
-    let dominators = Dominators::new(&cfg);
-    let loops = Some(Loops::new(&cfg, &dominators)).filter(|loops| !loops.is_empty())?;
-    Some((cfg, dominators, loops))
+/// The graph of a function, if it has loops and no nested regions.
+fn analyse(body: &Body) -> Option<Arc<Graph>> {
+    let graph = (body.blocks(Body::ROOT).len() > 1 && !body.has_nested_regions()).then(|| body.graph());
+    graph.filter(|graph| !graph.loops().is_empty())
+}
+
+/// The loops that hold no other.
+fn innermost(loops: &Loops) -> impl Iterator<Item = Loop> + use<> {
+    let mut is_innermost = vec![true; loops.iter().len()];
+    loops.iter().filter_map(|this| loops.parent(this)).for_each(|parent| is_innermost[parent.index()] = false);
+    loops.iter().filter(move |this| is_innermost[this.index()])
 }
 
 /// Sends the edges into a loop through a new block, which jumps to its header.
@@ -41,4 +57,21 @@ fn new_preheader(body: &mut Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Block
         body.set_successor_block(body.terminator(edge.from), edge.index as usize, block);
     }
     block
+}
+
+/// A block that runs exactly when the loop is entered, and ends in a jump to its header.
+fn preheader(body: &mut Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Block {
+    let header = loops.header(this);
+    let entries: Vec<_> =
+        cfg.predecessors(header).iter().filter(|edge| !loops.contains(cfg, this, edge.from)).collect();
+    if let [only] = entries[..]
+        && body.block_successors(only.from).len() == 1
+    {
+        return only.from;
+    }
+    new_preheader(body, cfg, loops, this)
+}
+
+fn defined_in(body: &Body, block: Block) -> Vec<Value> {
+    body.block_args(block).iter().copied().chain(body.ops(block).iter().flat_map(|&op| body.results(op))).collect()
 }

@@ -1,6 +1,6 @@
 //! Passes 32 bits between blocks where an `i64` is known to fit them, as most counters and indices do.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use stepwell_dialects::Emit;
 use stepwell_dialects::arith::{self, Overflow, Wrap};
 use stepwell_ir::{Block, Body, Build, Builder, Cfg, Result, Rewrite, Type};
@@ -18,11 +18,12 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     if args.all(|&arg| function.body.ty(arg) != Type::I64) {
         return Ok(());
     }
-    let cfg = Cfg::new(function.body, Body::ROOT);
+    let cfg = function.body.graph();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
     let (facts, body) = (Facts::of(function, &cfg), &mut *function.body);
     let fits = |body: &Body, value| body.ty(value) == Type::I64 && facts.get(body, value).fits_signed(32);
-    let mut steps = FxHashSet::default();
+    // Each add that a narrowed argument takes, and whether neither of its terms is negative.
+    let mut steps = FxHashMap::default();
     let plans: Vec<(Block, Vec<usize>)> = cfg.order()[1..]
         .iter()
         .map(|&block| {
@@ -46,7 +47,7 @@ fn run(function: &mut Function<'_>) -> Result<()> {
             steps.extend(
                 body.defined_by::<arith::AddI>(wide)
                     .filter(|add| [wide, add.lhs, add.rhs].iter().all(|&value| fits(body, value)))
-                    .map(|_| wide),
+                    .map(|add| (wide, [add.lhs, add.rhs].iter().all(|&term| facts.get(body, term).is_non_negative()))),
             );
             let position = body.successor_range(op, edge.index as usize).start + index;
             body.operands_mut(op)[position] =
@@ -65,11 +66,12 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     }
     // Behind the casts a counter is not recognised, so its step must say that it does not wrap.
     sweep(function, Effort::Simplify, |s, op| {
-        let Some(add) = s.body.view::<arith::AddI>(op).filter(|_| steps.contains(&s.body.result(op))) else {
+        let Some(add) = s.body.view::<arith::AddI>(op).filter(|_| steps.contains_key(&s.body.result(op))) else {
             return Ok(Rewrite::Keep);
         };
         let [lhs, rhs] = [add.lhs, add.rhs].map(|term| s.resize(term, Type::I32, true));
-        let sum = s.build(arith::AddI { lhs, rhs, flags: Overflow { wrap: Wrap::NSW } });
+        let wrap = if steps[&s.body.result(op)] { Wrap::all() } else { Wrap::NSW };
+        let sum = s.build(arith::AddI { lhs, rhs, flags: Overflow { wrap } });
         Ok(Rewrite::With(s.resize(sum, Type::I64, true)))
     })?;
     clean_up(function);

@@ -11,7 +11,8 @@
 //!   from intrinsics and assembly, passed to blocks if they come from an intrinsic, and computed on as two lanes where
 //!   [`Target::is_legal`] says so. Any other vector that an intrinsic has is repacked from or to a tuple or an integer.
 //! - **Ops** on them for which [`Target::is_legal`] holds, or for which no expansion is known; selection refuses those.
-//!   `vector.insert`, `vector.broadcast`, `cf.switch`, the block copies and the dynamic lane ops are gone.
+//!   `vector.insert`, `vector.broadcast`, the block copies and the dynamic lane ops are gone, and so is
+//!   `cf.switch` unless [`Target::has_jump_tables`].
 //! - **Accesses** that [`Target::allows_access`], and atomics that [`Target::has_atomic`].
 //! - **Constants** that are scalars, in the entry block; and every `ptr.ptr_add` has an offset of its index type.
 
@@ -94,6 +95,11 @@ pub trait Target: Any + Send + Sync {
 
     /// Whether the access can take its address in this form. A bare base must always fit.
     fn address_fits(&self, access: &MemoryUse, form: &AddressForm) -> bool;
+
+    /// Whether selection takes a `cf.switch` on an `i32` whose cases are small numbers, as a jump through a table.
+    fn has_jump_tables(&self) -> bool {
+        false
+    }
 
     /// The most 32-bit words of a private array that are better in registers although it is indexed at run time.
     fn max_indexed_words(&self) -> u32 {

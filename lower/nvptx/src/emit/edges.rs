@@ -66,16 +66,54 @@ impl Lines<'_, '_> {
         self.push(";\n");
     }
 
+    fn edge(&self, op: Op, index: usize) -> (Block, Copies) {
+        let target = self.body.successors(op)[index].block;
+        (target, self.needed(self.body.block_args(target).iter().copied(), self.body.successor_args(op, index)))
+    }
+
+    /// Prints a jump through a table. The edges with copies go by way of labels after it, one for all that are alike.
+    pub(super) fn table(&mut self, op: Op, block: Block) {
+        let (mut detours, mut numbers) = (Vec::new(), FxHashMap::default());
+        self.label(block);
+        self.push("_table: .branchtargets ");
+        for index in 0..self.body.successors(op).len() {
+            let edge = self.edge(op, index);
+            self.push(if index == 0 { "" } else { ", " });
+            if edge.1.is_empty() {
+                self.label(edge.0);
+                continue;
+            }
+            let number = *numbers.entry(edge.clone()).or_insert_with(|| {
+                detours.push(edge);
+                detours.len()
+            });
+            self.detour(block, number);
+        }
+        self.push(";\n\tbrx.idx ");
+        self.value(self.body.operand(op, 0));
+        self.push(", ");
+        self.label(block);
+        self.push("_table;\n");
+        for (number, (target, copies)) in (1..).zip(detours) {
+            self.detour(block, number);
+            self.push(":\n");
+            self.copy_all(&copies);
+            self.jump(None, target, "");
+        }
+    }
+
+    fn detour(&mut self, block: Block, number: usize) {
+        self.label(block);
+        self.push("_case");
+        self.number(number);
+    }
+
     /// Prints the terminator of `block`, which `next` follows.
     pub(super) fn jumps(&mut self, op: Op, block: Block, next: Option<Block>) {
         let body = self.body;
-        let edge = |index: usize| {
-            let target = body.successors(op)[index].block;
-            (target, self.needed(body.block_args(target).iter().copied(), body.successor_args(op, index)))
-        };
-        let mut last = edge(body.successors(op).len() - 1);
+        let mut last = self.edge(op, body.successors(op).len() - 1);
         if let Some(ptx::BraIf { predicate, .. }) = body.view(op) {
-            let (mut first, mut holds) = (edge(0), true);
+            let (mut first, mut holds) = (self.edge(op, 0), true);
             // Copies can come before the branch if the other way needs nothing that they overwrite.
             let is_harmless = |(_, copies): &(Block, Copies), (other, others): &(Block, Copies)| {
                 let is_read = |target| {
@@ -83,7 +121,9 @@ impl Lines<'_, '_> {
                         || others.len() > 64
                         || others.iter().any(|copy| copy.1 == target)
                 };
-                copies.iter().all(|&(target, _)| !self.registers.is_live_into(target, *other) && !is_read(target))
+                let is_kept =
+                    |target| self.registers.is_live_into(target, *other) && others.iter().all(|copy| copy.0 != target);
+                copies.iter().all(|&(target, _)| !is_read(target) && !is_kept(target))
             };
             let (first_is_harmless, last_is_harmless) = (is_harmless(&first, &last), is_harmless(&last, &first));
             if last_is_harmless && (Some(first.0) == next || !first_is_harmless)
@@ -94,6 +134,7 @@ impl Lines<'_, '_> {
             if if holds { first_is_harmless } else { last_is_harmless } {
                 self.copy_all(&first.1);
                 self.jump(Some((predicate, holds)), first.0, "");
+                last.1.retain(|copy| !first.1.contains(copy));
             } else {
                 self.jump(Some((predicate, !holds)), block, "_else");
                 self.copy_all(&first.1);

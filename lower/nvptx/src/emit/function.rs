@@ -88,7 +88,7 @@ impl Lines<'_, '_> {
     }
 
     #[inline]
-    fn number(&mut self, number: impl itoa::Integer) {
+    pub(super) fn number(&mut self, number: impl itoa::Integer) {
         self.printer.out.push_short(itoa::Buffer::new().format(number));
     }
 
@@ -198,6 +198,10 @@ impl Lines<'_, '_> {
             ptx::Text => return self.text(op),
             ptx::Bra | ptx::BraIf => {
                 self.jumps(op, block, next);
+                return Ok(());
+            }
+            ptx::BraTable => {
+                self.table(op, block);
                 return Ok(());
             }
             ptx::Ld | ptx::St => self.access(op),

@@ -1,11 +1,16 @@
 //! Branches.
 
 use smallvec::SmallVec;
-use stepwell_dialect_nvptx::{self as ptx, Jump};
-use stepwell_dialects::cf::LoopHints;
-use stepwell_ir::{Block, Build, Op, Props, Value};
+use stepwell_dialect_nvptx::{self as ptx, Jump, Kind, Mode};
+use stepwell_dialects::cf::{self, LoopHints};
+use stepwell_ir::entity::EntityRef;
+use stepwell_ir::{Block, Build, Cfg, Op, Props, Result, Type, Value};
+use stepwell_passes::analysis::{Loop, Loops};
 
-use super::{Selector, Values};
+use super::{Selector, Values, bits_kind, suffixes};
+
+/// How many of the values that leave a loop are searched for its arguments.
+const MAX_SEARCHED: usize = 32;
 
 impl Selector<'_> {
     pub(super) fn branch_op(&mut self, op: Op) {
@@ -15,6 +20,44 @@ impl Selector<'_> {
         let edges: SmallVec<[(Block, &[Value]); 2]> = edges.iter().map(|(block, args)| (*block, &args[..])).collect();
         let predicate = (edges.len() == 2).then(|| self.register(self.body.operand(op, 0)));
         self.branch(if predicate.is_some() { ptx::BraIf } else { ptx::Bra }, predicate.as_slice(), &edges, jump.pack());
+    }
+
+    /// The arguments of a loop's header that are still needed when its last block leaves it.
+    pub(super) fn outliving(&self, cfg: &Cfg, loops: &Loops, this: Loop) -> Values {
+        let (header, last) = (loops.header(this), loops.blocks(this)[loops.blocks(this).len() - 1]);
+        let [first, second] = self.body.block_successors(last) else { return Values::new() };
+        let passed = self.body.successor_args(self.body.terminator(last), usize::from(first.block == header));
+        let outlives = |arg: &Value| {
+            self.usage[arg.index()].last_block as usize > loops.position(cfg, last)
+                || passed.iter().take(MAX_SEARCHED).any(|value| value == arg)
+        };
+        let is_latch = first.block == header || second.block == header;
+        self.body.block_args(header).iter().copied().filter(|arg| is_latch && outlives(arg)).collect()
+    }
+
+    /// Frees their registers for the next round's values. Else those would be copied in a block of their own after the
+    /// loop's test, and ptxas peels a round off such a loop.
+    pub(super) fn copy_outliving(&mut self, args: &[Value]) {
+        for &arg in args {
+            let (register, class) = (self.raw(arg), self.class(self.ty(arg)));
+            let copy = self.instruction(ptx::Mov, suffixes(Mode::None, bits_kind(class)), class, &[register]);
+            self.define(arg, copy);
+        }
+    }
+
+    /// The default comes after the last case, and fills the gaps.
+    pub(super) fn switch_op(&mut self, op: Op) -> Result<()> {
+        const MAX_CASE: u64 = 4096;
+        let (flag, cases) = (self.body.operand(op, 0), cf::case_values(self.body, op).to_vec());
+        let last = cases.iter().copied().max().filter(|&last| last < MAX_CASE && self.ty(flag) == Type::I32);
+        let beyond = last.ok_or_else(|| self.unsupported(op))? + 1;
+        let edges: Vec<(Block, Values)> = (0..=cases.len()).map(|index| self.edge(op, index)).collect();
+        let mut table = vec![(edges[0].0, &edges[0].1[..]); beyond as usize + 1];
+        cases.iter().zip(&edges[1..]).for_each(|(&case, (block, args))| table[case as usize] = (*block, args));
+        let operands = [self.register(flag), self.immediate(Type::I32, beyond as i64)];
+        let index = self.instruction(ptx::Min, suffixes(Mode::None, Kind::U32), Type::I32, &operands);
+        self.branch(ptx::BraTable, &[index], &table, 0);
+        Ok(())
     }
 
     /// An immediate goes as plain bits, since its type must be the argument's.

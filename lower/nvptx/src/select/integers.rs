@@ -166,10 +166,10 @@ impl Selector<'_> {
             .1
             .err()
             .map_or((true, true), |constant| (i32::try_from(constant).is_ok(), u32::try_from(constant).is_ok()));
-        let kind = if may_be_signed && fits_signed {
-            Kind::S32
+        let kind = if may_be_unsigned && fits_unsigned {
+            Kind::U32
         } else {
-            (may_be_unsigned && fits_unsigned).then_some(Kind::U32)?
+            (may_be_signed && fits_signed).then_some(Kind::S32)?
         };
         Some(Product { factors, suffixes: suffixes(Mode::Wide, kind) })
     }
@@ -241,8 +241,25 @@ impl Selector<'_> {
             .defined_by::<arith::ShRUI>(shifted)
             .filter(|_| self.ty(shifted) == Type::I32 && self.is_private(shifted))?;
         let start = self.body.const_int(shift.rhs).filter(|start| (0..=32 - width).contains(start))?;
-        let operands = [self.register(shift.lhs), self.immediate(Type::I32, start), self.immediate(Type::I32, width)];
-        Some(self.instruction(ptx::Bfe, suffixes(Mode::None, int_kind(32, signed)), Type::I32, &operands))
+        let whole = self.register(shift.lhs);
+        if start % 8 != 0 {
+            let operands = [whole, self.immediate(Type::I32, start), self.immediate(Type::I32, width)];
+            return Some(self.instruction(ptx::Bfe, suffixes(Mode::None, int_kind(32, signed)), Type::I32, &operands));
+        }
+        // ptxas makes two instructions of a `bfe`. A selector of 4 gives a zero, and 8 more than a byte's gives its sign.
+        let (first, last) = (start / 8, (start + width) / 8 - 1);
+        let byte = |index: i64| {
+            if first + index <= last {
+                first + index
+            } else if signed {
+                8 + last
+            } else {
+                4
+            }
+        };
+        let selector = (0..4).map(|index| byte(index) << (4 * index)).sum();
+        let operands = [whole, self.immediate(Type::I32, 0), self.immediate(Type::I32, selector)];
+        Some(self.instruction(ptx::Prmt, suffixes(Mode::None, Kind::B32), Type::I32, &operands))
     }
 
     fn masked_field(&mut self, value: Value, mask: Value) -> Option<Value> {

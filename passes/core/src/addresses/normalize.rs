@@ -34,6 +34,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             let rebuilt = normalizer.pointer_add(s, add);
             if rebuilt.is_none() {
                 normalizer.note_alignment(s, s.body.result(op), add);
+                s.body.set_props(op, useful_flags(s, add));
             }
             return Ok(rebuilt.map_or(Rewrite::Keep, Rewrite::With));
         }
@@ -43,6 +44,11 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         }
         Ok(Rewrite::Keep)
     })
+}
+
+/// From here on only those of a constant offset matter, and any others would keep equal addresses apart.
+fn useful_flags(s: &Simplifier<'_>, add: ptr::PtrAdd) -> PtrAddFlags {
+    if s.const_int(add.offset).is_some() { add.flags } else { PtrAddFlags::default() }
 }
 
 /// The alignments of parameters, allocations and globals.
@@ -117,7 +123,7 @@ impl Normalizer {
 
     fn step(&mut self, s: &mut Simplifier<'_>, base: Value, offset: Value, flags: PtrAddFlags) -> Value {
         let add = ptr::PtrAdd { base, offset, flags };
-        let sum = s.build_as(s.ty(base), add);
+        let sum = s.build_as(s.ty(base), ptr::PtrAdd { flags: useful_flags(s, add), ..add });
         self.note_alignment(s, sum, add);
         sum
     }

@@ -2,7 +2,7 @@
 
 use stepwell_dialects::abi::{self, ParamFlags, Signature};
 use stepwell_dialects::memory::MemoryOp;
-use stepwell_dialects::{Constants, PointerType, Space, arith, ptr, sw, ub};
+use stepwell_dialects::{Constants, DataLayout, PointerType, Space, arith, ptr, sw, ub};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Body, Cfg, Op, Value};
 
@@ -138,7 +138,12 @@ impl Pointers {
 
     /// The memory that an access touches.
     pub fn place(&self, function: &Function<'_>, access: &MemoryOp) -> Place {
-        let (body, mut base, mut offset) = (&*function.body, access.address, 0i64);
+        self.place_in(function.body, function.layout, access)
+    }
+
+    /// [`Pointers::place`], for a caller that has taken the function apart.
+    pub fn place_in(&self, body: &Body, layout: &DataLayout, access: &MemoryOp) -> Place {
+        let (mut base, mut offset) = (access.address, 0i64);
         for _ in 0..MAX_OFFSETS {
             let Some((inner, constant)) =
                 body.defined_by::<ptr::PtrAdd>(base).and_then(|add| Some((add.base, body.const_int(add.offset)?)))
@@ -148,7 +153,7 @@ impl Pointers {
             (base, offset) = (inner, offset.wrapping_add(constant));
         }
         let space = body.ty(base).space().unwrap_or(Space::GENERIC);
-        Place { origin: self.origin(base), space, base, offset, bytes: function.layout.store_size(access.ty) }
+        Place { origin: self.origin(base), space, base, offset, bytes: layout.store_size(access.ty) }
     }
 }
 

@@ -50,6 +50,30 @@ pub fn expand(b: &mut Builder<'_>, op: Op, target: &dyn Target, layout: &DataLay
         let bits = b.resize(lowered, Type::int(layout.bits(ty)), false);
         if ty.is_pointer() { b.convert(sw::IntToPtr, bits, ty) } else { b.bitcast(bits, ty) }
     };
+    let place = |b: &mut Builder<'_>, bits: Value| {
+        let widened = b.resize(bits, word, false);
+        b.shl(widened, shift)
+    };
+    let others = |b: &mut Builder<'_>| {
+        let mask = b.int(word, low_mask(8 * bytes as u32) as i64);
+        let mask = b.shl(mask, shift);
+        b.not(mask)
+    };
+    // These need no loop, as they can leave the rest of the word as it is.
+    let whole = Access { kind: query.access.kind, ..access };
+    if let (AtomicKind::And | AtomicKind::Or | AtomicKind::Xor, sw::AtomicRmw) = (whole.kind, opcode)
+        && bytes < 4
+        && ty.is_int()
+        && target.has_atomic(&MemoryUse { bytes: 4, access: whole, ..query }, word)
+    {
+        let mut value = place(b, b.body.operand(op, 1));
+        if whole.kind == AtomicKind::And {
+            let others = others(b);
+            value = b.or(value, others);
+        }
+        let old = b.build(sw::AtomicRmw { address, value, access: whole });
+        return Ok(Rewrite::With(field(b, old)));
+    }
     // The first value is only a guess, which the exchange checks.
     let guess = b.load(
         word,
@@ -62,16 +86,29 @@ pub fn expand(b: &mut Builder<'_>, op: Op, target: &dyn Target, layout: &DataLay
         },
     );
     let [seen] = repeat(b, [guess], |b, [expected]| {
-        let old = field(b, expected);
-        let new = updated(b, op, old, layout);
-        let mut new = as_integer(b, new, layout);
-        if bytes < 4 {
-            let (mask, widened) = (b.int(word, low_mask(8 * bytes as u32) as i64), b.resize(new, word, false));
-            let (mask, placed) = (b.shl(mask, shift), b.shl(widened, shift));
-            let others = b.not(mask);
+        let new = match whole.kind {
+            // A carry out of the field is masked off, and none comes into it.
+            kind @ (AtomicKind::Add | AtomicKind::Sub) if opcode == sw::AtomicRmw && bytes < 4 && ty.is_int() => {
+                let (value, others) = (place(b, b.body.operand(op, 1)), others(b));
+                let result =
+                    b.apply(if kind == AtomicKind::Add { arith::AddI } else { arith::SubI }, &[expected, value]);
+                let own = b.not(others);
+                b.and(result, own)
+            }
+            _ => {
+                let old = field(b, expected);
+                let new = updated(b, op, old, layout);
+                let new = as_integer(b, new, layout);
+                if bytes < 4 { place(b, new) } else { new }
+            }
+        };
+        let new = if bytes < 4 {
+            let others = others(b);
             let kept = b.and(expected, others);
-            new = b.or(kept, placed);
-        }
+            b.or(kept, new)
+        } else {
+            new
+        };
         let seen = b.build(sw::CompareExchange { address, expected, new, access });
         ([seen], b.compare(IntPredicate::Ne, seen, expected))
     });
@@ -86,9 +123,9 @@ fn as_integer(b: &mut Builder<'_>, value: Value, layout: &DataLayout) -> Value {
 /// The aligned word that holds an address, and the bit at which the address lies in it.
 fn word_around(b: &mut Builder<'_>, address: Value, address_type: Type) -> (Value, Value) {
     let number = b.convert(sw::PtrToInt, address, address_type);
-    let byte = b.apply_int(arith::AndI, number, 3);
-    let (back, byte) = (b.neg(byte), b.resize(byte, Type::I32, false));
-    (b.ptr_add(address, back), b.apply_int(arith::ShLI, byte, 3))
+    let (aligned, low) = (b.apply_int(arith::AndI, number, -4), b.resize(number, Type::I32, false));
+    let byte = b.apply_int(arith::AndI, low, 3);
+    (b.convert(sw::IntToPtr, aligned, b.ty(address)), b.apply_int(arith::ShLI, byte, 3))
 }
 
 /// What the op stores where memory held `old`.

@@ -1,19 +1,24 @@
 //! Moves each op out of all the loops that its operands do not change in.
 //!
-//! A load moves out of one loop, if every round runs it and the loop cannot write what it reads.
+//! A load moves out of one loop, if every round runs it and the loop cannot write what it reads. The same analyses then
+//! serve the work on innermost loops in `strength`, `carry` and `rounds`.
 
+use stepwell_dialects::arith::{Overflow, Wrap};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{arith, ptr};
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
-use stepwell_ir::{Block, Body, Cfg, Op, Result, Traits, Value};
+use stepwell_ir::{Body, Cfg, Op, Result, Traits, Value};
 
+use super::rounds::Rounds;
+use super::{carry, strength};
 use crate::Function;
 use crate::analysis::{Loop, Loops, Pointers, Writes};
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    let Some((cfg, _, loops)) = super::analyse(function.body) else { return Ok(()) };
+    let Some(cfg) = super::analyse(function.body) else { return Ok(()) };
+    let loops = cfg.loops();
     let pointers = Pointers::of(function, &cfg);
-    let writes = writes_by_loop(function, &cfg, &loops, &pointers);
+    let writes = writes_by_loop(function, &cfg, loops, &pointers);
     // The place in the order of each value's definition. An op that leaves a loop counts as just before its header.
     let mut positions = SecondaryMap::<Value, u32>::with_capacity(function.body.value_count());
     let mut hoisted: Vec<Vec<Op>> = vec![Vec::new(); loops.iter().len()];
@@ -67,12 +72,47 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         ops.retain(|op| !is_hoisted[op.index()]);
         *function.body.ops_mut(block) = ops;
     }
+    let mut preheaders = vec![None; hoisted.len()];
     for (this, ops) in loops.iter().zip(hoisted).filter(|(_, ops)| !ops.is_empty()) {
-        let before = preheader(function.body, &cfg, &loops, this);
+        let before = *preheaders[this.index()].insert(super::preheader(function.body, &cfg, loops, this));
         let end = function.body.ops(before).len() - 1;
         function.body.ops_mut(before).splice(end..end, ops);
     }
-    let order = Cfg::reverse_postorder(function.body, Body::ROOT);
+    let (mut constants, mut has_replaced_values) = (Vec::new(), false);
+    for (target, this) in
+        function.env.target.into_iter().flat_map(|target| super::innermost(loops).map(move |this| (target, this)))
+    {
+        let header = loops.header(this);
+        let mut latches = cfg.predecessors(header).iter().filter(|edge| loops.contains(&cfg, this, edge.from));
+        let (Some(&latch), None) = (latches.next(), latches.next()) else { continue };
+        let mut rounds = Rounds {
+            body: function.body,
+            cfg: &cfg,
+            loops,
+            this,
+            latch,
+            preheader: preheaders[this.index()],
+            positions: &mut positions,
+            start: 2 * loops.position(&cfg, header) as u32,
+            uses: &uses,
+            constants: &mut constants,
+            counters: Default::default(),
+            has_replaced_values: false,
+        };
+        rounds.find_counters();
+        if !rounds.counters.is_empty() {
+            strength::reduce(&mut rounds, target.has_scalar_unit());
+            rounds.merge_counters();
+            rounds.delay_steps();
+        }
+        carry::carry_loads(&mut rounds, function.layout, &pointers);
+        has_replaced_values |= rounds.has_replaced_values;
+    }
+    function.body.ops_mut(function.body.entry()).splice(..0, constants);
+    if has_replaced_values {
+        function.body.resolve_all();
+    }
+    let order = function.body.graph().order().to_vec();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
     *function.body.blocks_mut(Body::ROOT) = order;
     Ok(())
@@ -93,9 +133,12 @@ fn regroup(
     let (partial, outer) = split(op).filter(|&(partial, _)| uses[partial.index()] == 1 && is_local(partial))?;
     let inner = body.def_op(partial)?;
     let (varying, first) = split(inner)?;
+    // Without the promise for unsigned numbers, that for signed ones does not hold in another order.
+    let wrap = body.props::<Overflow>(op).wrap & body.props::<Overflow>(inner).wrap;
+    let wrap = if wrap.contains(Wrap::NUW) { wrap } else { Wrap::empty() };
     for (add, operands) in [(inner, [first, outer]), (op, [varying, partial])] {
         body.set_operands(add, &operands);
-        body.set_opcode(add, arith::AddI, 0);
+        body.set_props(add, Overflow { wrap });
     }
     Some(inner)
 }
@@ -110,17 +153,4 @@ fn writes_by_loop(function: &Function<'_>, cfg: &Cfg, loops: &Loops, pointers: &
         writes[parent.index()].extend(&inner);
     }
     writes
-}
-
-/// A block that runs exactly when the loop is entered, and ends in a jump to its header.
-fn preheader(body: &mut Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Block {
-    let header = loops.header(this);
-    let entries: Vec<_> =
-        cfg.predecessors(header).iter().filter(|edge| !loops.contains(cfg, this, edge.from)).collect();
-    if let [only] = entries[..]
-        && body.block_successors(only.from).len() == 1
-    {
-        return only.from;
-    }
-    super::new_preheader(body, cfg, loops, this)
 }

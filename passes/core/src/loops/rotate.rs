@@ -4,8 +4,9 @@
 
 use stepwell_dialects::{Emit, arith, cf};
 use stepwell_ir::entity::SecondaryMap;
-use stepwell_ir::{Block, Body, Build, Builder, Cfg, Dominators, Result, Traits, Value};
+use stepwell_ir::{Block, Body, Build, Builder, Cfg, Result, Traits, Value};
 
+use super::defined_in;
 use crate::analysis::Loops;
 use crate::copy::copy_blocks;
 use crate::{Function, control_flow, dead_code};
@@ -34,8 +35,8 @@ fn candidates(body: &Body, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let body = &mut *function.body;
-    let Some((cfg, dominators, loops)) = super::analyse(body) else { return Ok(()) };
-    let headers = candidates(body, &cfg, &loops);
+    let Some(cfg) = super::analyse(body) else { return Ok(()) };
+    let (dominators, headers) = (cfg.dominators(), candidates(body, &cfg, cfg.loops()));
     if headers.is_empty() {
         return Ok(());
     }
@@ -44,8 +45,8 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         let latches = cfg.predecessors(header).iter().filter(|edge| dominators.dominates(&cfg, header, edge.from));
         latches.for_each(|latch| step_in_latch(body, header, latch.from));
     }
-    let cfg = Cfg::new(body, Body::ROOT);
-    let dominators = Dominators::new(&cfg);
+    let cfg = body.graph();
+    let dominators = cfg.dominators();
     let mut homes = SecondaryMap::<Value, Option<Block>>::new();
     headers
         .iter()
@@ -108,10 +109,6 @@ fn step_in_latch(body: &mut Body, header: Block, latch: Block) {
         body.ops_mut(latch).push(jump);
         body.operands_mut(jump)[position] = body.result(copy);
     }
-}
-
-fn defined_in(body: &Body, block: Block) -> Vec<Value> {
-    body.block_args(block).iter().copied().chain(body.ops(block).iter().flat_map(|&op| body.results(op))).collect()
 }
 
 /// Puts a block on each edge out of `header`.

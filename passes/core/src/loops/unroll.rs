@@ -1,23 +1,24 @@
 //! Unrolls innermost loops that run a known number of rounds and end only at their latch: fully if that is small, or
-//! else by a factor of that number.
+//! else by a factor of that number. `runtime` takes those whose number is known only when they start.
 //!
 //! The loop's own blocks become the last copy, so the code after it still sees the right values.
 
 use stepwell_dialects::arith::{self, IntPredicate};
 use stepwell_dialects::cf;
-use stepwell_dialects::memory::MemoryOp;
-use stepwell_dialects::{Constants, Emit, PointerType, Space, func, sw};
-use stepwell_ir::entity::EntityRef;
+use stepwell_dialects::{Constants, Emit, func, sw};
 use stepwell_ir::{Block, Body, Builder, Cfg, Edge, Result, Value};
 
+use super::estimate::{Estimate, estimate};
+use super::runtime::{self, Counted};
 use crate::Function;
 use crate::analysis::{Fact, Loop, Loops};
 use crate::copy::copy_blocks;
 use crate::simplify::canonicalize;
 
-/// The most ops of a fully unrolled loop; more if that may put a private array in registers.
-const FULL: u64 = 700;
-const FULL_WITH_ARRAY: u64 = 3000;
+/// The most ops of a fully unrolled loop: once it is simplified, and as it is copied. Only the second counts if
+/// unrolling may put a private array in registers.
+const FULL: u64 = 320;
+const COPIED: u64 = 3000;
 /// A longer array would not fit in registers.
 const MAX_ELEMENTS: u64 = 64;
 /// The most ops, and the most copies, of a partly unrolled loop.
@@ -29,28 +30,35 @@ const LEVELS: usize = 4;
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     for _ in 0..LEVELS {
         let body = &mut *function.body;
-        let Some((cfg, _, loops)) = super::analyse(body) else { break };
-        let mut is_innermost = vec![true; loops.iter().len()];
-        loops.iter().filter_map(|this| loops.parent(this)).for_each(|parent| is_innermost[parent.index()] = false);
-        let plans: Vec<_> = loops
-            .iter()
-            .filter(|this| is_innermost[this.index()])
-            .filter_map(|this| Some((this, plan(body, &cfg, &loops, this)?)))
-            .collect();
+        let Some(cfg) = super::analyse(body) else { break };
+        let loops = cfg.loops();
+        let plans: Vec<_> =
+            super::innermost(loops).filter_map(|this| Some((this, plan(body, &cfg, loops, this)?))).collect();
         if plans.is_empty() {
             break;
         }
         // The edges into a loop may come from another's latch, so they all move before any latch is copied or replaced.
         let entries: Vec<Block> =
-            plans.iter().map(|&(this, _)| super::new_preheader(body, &cfg, &loops, this)).collect();
-        plans.iter().zip(entries).for_each(|(&(this, plan), entry)| unroll(body, loops.blocks(this), entry, plan));
+            plans.iter().map(|&(this, _)| super::new_preheader(body, &cfg, loops, this)).collect();
+        for (&(this, plan), entry) in plans.iter().zip(entries) {
+            match plan {
+                Plan::Known(plan) => unroll(body, loops.blocks(this), entry, plan),
+                Plan::Runtime(plan) => runtime::unroll(body, entry, plan),
+            }
+        }
         canonicalize(function)?;
     }
     Ok(())
 }
 
 #[derive(Clone, Copy)]
-struct Plan {
+enum Plan {
+    Known(Known),
+    Runtime(Counted),
+}
+
+#[derive(Clone, Copy)]
+struct Known {
     latch: Edge,
     copies: u64,
     is_full: bool,
@@ -62,25 +70,36 @@ fn plan(body: &Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Option<Plan> {
     let mut exits = blocks.iter().flat_map(|&block| {
         body.block_successors(block).iter().filter(|next| !loops.contains(cfg, this, next.block)).map(move |_| block)
     });
-    let rounds = rounds(body, loops.header(this), entry, latch, branch)
-        .filter(|_| exits.next() == Some(latch.from) && exits.next().is_none())?;
+    if exits.next() != Some(latch.from) || exits.next().is_some() {
+        return None;
+    }
+    let Some(rounds) = rounds(body, loops.header(this), entry, latch, branch) else {
+        return runtime::plan(body, latch, branch).filter(|_| blocks.len() == 1).map(Plan::Runtime);
+    };
     let ops = || blocks.iter().flat_map(|&block| body.ops(block)).copied();
     if ops().any(|op| matches!(body.opcode(op), func::Call | sw::CallIndirect | sw::InlineAsm)) {
         return None;
     }
     // The step, the test and the branch go away.
     let size = (ops().count() as u64).saturating_sub(3).max(1);
-    let has_array = ops()
-        .filter_map(|op| MemoryOp::of(body, op))
-        .any(|access| body.ty(access.address).space() == Some(Space::PRIVATE));
-    if rounds.saturating_mul(size) <= if has_array && rounds <= MAX_ELEMENTS { FULL_WITH_ARRAY } else { FULL } {
-        return Some(Plan { latch, copies: rounds, is_full: true });
+    let copied = rounds.saturating_mul(size);
+    let shrinks = || {
+        let Estimate { lasting_ops, frees_array } = estimate(body, blocks, entry, latch);
+        frees_array && rounds <= MAX_ELEMENTS || rounds * lasting_ops <= FULL && !looks_unrolled(body, branch)
+    };
+    if copied <= FULL || copied <= COPIED && shrinks() {
+        return Some(Plan::Known(Known { latch, copies: rounds, is_full: true }));
     }
-    (2..=MAX_FACTOR.min(PARTIAL / size)).rfind(|&factor| rounds.is_multiple_of(factor)).map(|copies| Plan {
-        latch,
-        copies,
-        is_full: false,
-    })
+    (2..=MAX_FACTOR.min(PARTIAL / size))
+        .rfind(|&factor| rounds.is_multiple_of(factor))
+        .map(|copies| Plan::Known(Known { latch, copies, is_full: false }))
+}
+
+/// Whether a counter must meet its bound exactly, in steps of more than one. An optimiser that has weighed a loop and
+/// unrolled it partly leaves it so.
+pub(super) fn looks_unrolled(body: &Body, branch: cf::CondBr) -> bool {
+    let test = body.defined_by::<arith::CmpI>(branch.condition).filter(|test| test.compare.predicate.is_equality());
+    test.and_then(|test| body.const_int(body.defined_by::<arith::AddI>(test.lhs)?.rhs)).is_some_and(|step| step > 1)
 }
 
 /// How often the body runs, if a counter with a constant start, step and bound decides it.
@@ -144,7 +163,7 @@ fn shifting_rounds(
     })
 }
 
-fn unroll(body: &mut Body, blocks: &[Block], entry: Block, Plan { latch, copies, is_full }: Plan) {
+fn unroll(body: &mut Body, blocks: &[Block], entry: Block, Known { latch, copies, is_full }: Known) {
     let position = blocks.iter().position(|&block| block == latch.from).unwrap_or(0);
     let mut first = blocks[0];
     for _ in 1..copies {
@@ -161,7 +180,7 @@ fn unroll(body: &mut Body, blocks: &[Block], entry: Block, Plan { latch, copies,
 }
 
 /// Makes a block's branch a jump along one of its edges, perhaps to another target.
-fn keep_one_edge(body: &mut Body, block: Block, index: usize, target: Option<Block>) {
+pub(super) fn keep_one_edge(body: &mut Body, block: Block, index: usize, target: Option<Block>) {
     let op = body.terminator(block);
     let (target, args) = (target.unwrap_or(body.successors(op)[index].block), body.successor_args(op, index).to_vec());
     body.ops_mut(block).pop();

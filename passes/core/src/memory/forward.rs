@@ -16,7 +16,7 @@ const REMEMBERED: usize = 24;
 type Known = Vec<(Place, Value)>;
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    let cfg = Cfg::new(function.body, Body::ROOT);
+    let cfg = function.body.graph();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
     let (pointers, mut at_ends) = (Pointers::of(function, &cfg), Vec::<Known>::with_capacity(cfg.order().len()));
     for &block in cfg.order() {

@@ -21,19 +21,20 @@ struct Renamer<'a> {
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let entry = function.body.entry();
-    if function.body.has_nested_regions()
+    if !function.body.may_hold(&[sw::Alloca])
+        || function.body.has_nested_regions()
         || function.body.ops(entry).iter().all(|&op| function.body.opcode(op) != sw::Alloca)
     {
         return Ok(());
     }
-    let cfg = Cfg::new(function.body, Body::ROOT);
+    let cfg = function.body.graph();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
     let slicing = Slicing::of(function, &cfg);
     if slicing.slices.is_empty() {
         return Ok(());
     }
-    let (dominators, layout, body) = (Dominators::new(&cfg), function.layout, &mut *function.body);
-    let merged = place_arguments(body, &cfg, &dominators, &slicing, layout);
+    let (dominators, layout, body) = (cfg.dominators(), function.layout, &mut *function.body);
+    let merged = place_arguments(body, &cfg, dominators, &slicing, layout);
     let mut renamer =
         Renamer { slicing: &slicing, layout, current: Vec::new(), undo: Vec::new(), indices: SecondaryMap::new() };
     let mut path: Vec<(Block, usize)> = Vec::new();

@@ -31,7 +31,7 @@ fn take(s: &mut Simplifier<'_>, op: Op, index: usize) -> Rewrite {
 fn conditional(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
     let condition = s.body.operand(op, 0);
     let [if_true, if_false] = [0, 1].map(|index| s.body.successors(op)[index].block);
-    if let Some(holds) = s.body.const_bits(condition).or(s.body.is_poison(condition).then_some(0)) {
+    if let Some(holds) = s.fact(condition).constant().or(s.body.is_poison(condition).then_some(0)) {
         return take(s, op, usize::from(holds == 0));
     }
     if if_true == if_false && s.body.successor_args(op, 0) == s.body.successor_args(op, 1) {

@@ -1,11 +1,12 @@
 //! Rules for integer comparisons and selects. A canonical comparison has its constant on the right, and is strict.
 
-use stepwell_dialects::Constants;
 use stepwell_dialects::arith::IntPredicate::{self, *};
 use stepwell_dialects::arith::{
     AddI, AndI, CmpI, Constant, ExtSI, ExtUI, MaxSI, MaxUI, MinSI, MinUI, OrI, Select, SubI, XOrI,
 };
-use stepwell_ir::{Type, Value};
+use stepwell_dialects::sw::{PtrToInt, SpaceCast};
+use stepwell_dialects::{Constants, Emit, Space};
+use stepwell_ir::{Op, Type, Value};
 
 use super::integer_rules::NSW;
 use crate::analysis::Fact;
@@ -22,6 +23,17 @@ fn comparable(s: &Simplifier<'_>, x: Value, y: Value) -> bool {
 
 fn fits(s: &Simplifier<'_>, constant: Option<i64>, like: Value) -> bool {
     constant.is_some_and(|constant| Fact::exactly(constant).fits_signed(s.width(like)))
+}
+
+/// Whether an op is on whole generic addresses of global memory, which lie as far apart as its own.
+fn are_global(s: &Simplifier<'_>, op: Op, casts: [Value; 2], pointers: [Value; 2]) -> bool {
+    let types = [s.body.operand(op, 0), casts[0], casts[1], pointers[0], pointers[1]].map(|value| s.body.ty(value));
+    let (generic, global) = (Space::GENERIC.pointer(), Space::GLOBAL.pointer());
+    types == [Type::I64, generic, generic, global, global]
+}
+
+fn address(s: &mut Simplifier<'_>, pointer: Value) -> Value {
+    s.convert(PtrToInt, pointer, Type::I64)
 }
 
 rules! {
@@ -44,6 +56,8 @@ rules! {
     compare_sexts: CmpI[p](ExtSI(x), ExtSI(y)) if comparable(s, x, y) => CmpI[p](x, y);
     compare_zext: CmpI[p](ExtUI(x), Const(c)) if s.width(x) >= 32 && comparable(s, x, x) && Fact::exactly(c).fits_unsigned(s.width(x)) => CmpI[p.unsigned()](x, Const(c));
     compare_sext: CmpI[p](ExtSI(x), Const(c)) if s.width(x) >= 32 && comparable(s, x, x) && fits(s, Some(c), x) => CmpI[p](x, Const(c));
+    compare_in_own_space: CmpI[p](PtrToInt(x @ SpaceCast(a)), PtrToInt(y @ SpaceCast(b))) if are_global(s, op, [x, y], [a, b]) => CmpI[p]({ address(s, a) }, { address(s, b) });
+    subtract_in_own_space: SubI(PtrToInt(x @ SpaceCast(a)), PtrToInt(y @ SpaceCast(b))) if are_global(s, op, [x, y], [a, b]) => SubI({ address(s, a) }, { address(s, b) });
     difference_is_zero: CmpI[p @ (Eq | Ne)](SubI(x, y), 0) => CmpI[p](x, y);
     xor_is_zero: CmpI[p @ (Eq | Ne)](XOrI(x, y), 0) => CmpI[p](x, y);
     compare_offset: CmpI[p @ (Slt | Sgt)](AddI[f](x, Const(a)), Const(b)) if f & NSW != 0 && s.target.is_none() && fits(s, b.checked_sub(a), x) => CmpI[p](x, Const(b - a));

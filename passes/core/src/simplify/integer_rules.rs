@@ -76,7 +76,7 @@ rules! {
     div_by_one: DivSI(x, 1) => x;
     div_by_minus_one: DivSI(x, -1) => SubI(0, x);
     div_non_negative: DivSI[f](x, y) if s.is_non_negative(x) && s.is_non_negative(y) => DivUI[f](x, y);
-    div_exactly: DivSI[1](x, Const(c)) if c > 0 && log2(c, bits).is_some() => ShRSI[1](x, Const(c.trailing_zeros().into()));
+    div_exactly: DivSI[f](x, Const(c)) if c > 0 && log2(c, bits).is_some() && (f != 0 || s.is_clear(x, c - 1)) => ShRSI[1](x, Const(c.trailing_zeros().into()));
     div_by_power_of_two: DivUI[f](x, Const(c)) if log2(c, bits).is_some() => ShRUI[f](x, Const(c.trailing_zeros().into()));
     div_by_shifted_one: DivUI(x, ShLI(1, n)) => ShRUI(x, n);
     rem_non_negative: RemSI(x, y) if s.is_non_negative(x) && s.is_non_negative(y) => RemUI(x, y);
@@ -118,9 +118,11 @@ rules! {
     gather_shr: ShRUI(ShRUI(x, Const(a)), Const(b)) if within(a, bits) && within(b, bits) && within(a + b, bits) => ShRUI(x, Const(a + b));
     shr_undoes_shl: ShRUI(ShLI(x, Const(a)), Const(b)) if a == b && within(a, bits) => AndI(x, Const(ones_below(i64::from(bits) - a)));
     shr_drops_or: ShRUI(OrI(x, y), Const(n)) if within(n, bits) && s.is_clear(y, -1 << n) => ShRUI(x, Const(n));
+    shr_drops_mask: ShRUI(AndI(x, Const(c)), Const(n)) if within(n, bits) && c >> n == -1 => ShRUI(x, Const(n));
     shr_for_sign: ShRUI(ShRSI(x, Const(a)), Const(b)) if within(a, bits) && b == i64::from(bits) - 1 => ShRUI(x, Const(b));
     sar_by_zero: ShRSI(x, 0) => x;
     sar_non_negative: ShRSI[f](x, n) if s.is_non_negative(x) => ShRUI[f](x, n);
+    sar_drops_mask: ShRSI(AndI(x, Const(c)), Const(n)) if within(n, bits) && c >> n == -1 => ShRSI(x, Const(n));
     gather_sar: ShRSI(ShRSI(x, Const(a)), Const(b)) if within(a, bits) && within(b, bits) => ShRSI(x, Const((a + b).min(i64::from(bits) - 1)));
     sar_undoes_shl: ShRSI(ShLI[f](x, Const(a)), Const(b)) if a == b && within(a, bits) && (f & NSW != 0 || s.fact(x).fits_signed(bits - a as u32)) => x;
     funnel_left_by_zero: FunnelLeft(x, y, Const(n)) if (n as u64 & low_mask(bits)) % u64::from(bits) == 0 => x;
@@ -139,6 +141,13 @@ pub fn by_hand(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
     match (s.body.opcode(op), s.body.operands(op)) {
         (arith::OrI, &[lhs, rhs]) if s.is_clear(lhs, !s.fact(rhs).zeros) => {
             s.body.set_props(op, Disjoint { disjoint: true })
+        }
+        // These cannot wrap, and without the flags that say so they merge with those that `legalize-ptradd` builds.
+        (opcode @ (arith::ShLI | arith::MulI), &[lhs, rhs]) if s.body.raw_props(op) != 0 && s.width(lhs) == 64 => {
+            let most = if opcode == arith::ShLI { 31 } else { i32::MAX.into() };
+            if s.fact(lhs).fits_signed(33) && s.const_int(rhs).is_some_and(|factor| (0..most).contains(&factor)) {
+                s.body.set_opcode(op, opcode, 0);
+            }
         }
         (arith::ExtUI, &[value]) if s.is_non_negative(value) => s.body.set_props(op, NonNegative { nneg: true }),
         (opcode @ (sw::AddCarry | sw::SubBorrow), &[lhs, rhs, carry]) if s.body.const_bits(carry) == Some(0) => {

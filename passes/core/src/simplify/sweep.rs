@@ -6,7 +6,7 @@ use stepwell_ir::{Block, Body, Cfg, Edge, Loc, Op, Region, Result, Rewrite, Trai
 
 use super::Simplifier;
 use super::table::ValueTable;
-use crate::analysis::Facts;
+use crate::analysis::{Assumptions, Facts};
 use crate::{Function, OptLevel};
 
 /// How much a [`Simplifier`] does.
@@ -20,7 +20,7 @@ pub enum Effort {
     Local,
     /// As `Local`, but with known bits, and new integer and pointer ops merge with old ones.
     Update,
-    /// It does everything.
+    /// It does everything, and learns from the branches that lead to a block.
     Simplify,
 }
 
@@ -95,7 +95,7 @@ fn region(s: &mut Simplifier<'_>, region: Region, visit: &mut impl Visit) -> Res
 fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut impl Visit) -> Result<()> {
     let cfg = s.body.graph_of(region);
     let dominators = cfg.dominators();
-    let mut path: Vec<Block> = Vec::new();
+    let (mut path, mut assumed) = (Vec::<Block>::new(), Assumptions::default());
     // By number: whether a block's turn has come, and the edges to it from blocks that were swept.
     let mut had_turn = vec![false; cfg.order().len()];
     let mut walked: Vec<SmallVec<[Edge; 2]>> = vec![SmallVec::new(); cfg.order().len()];
@@ -114,12 +114,16 @@ fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut impl Visit) -> Resu
         }
         while let Some(left) = path.pop_if(|last| Some(*last) != parent) {
             s.table.set_dominates(left, false);
+            assumed.leave(&mut s.facts, left);
         }
         path.push(this);
         // An op that no dialect defines passes arguments in a way that we cannot see.
         let arg_count = s.body.block_args(this).len();
         let is_natural =
             is_natural && walked_here.iter().chain(&pending).all(|edge| edge.args(s.body).len() == arg_count);
+        if let (Effort::Simplify, true, &[edge]) = (s.effort, is_natural, &walked_here[..]) {
+            assumed.enter(&mut s.facts, s.body, this, edge);
+        }
         if !matches!(s.effort, Effort::Merge | Effort::Local) && is_natural {
             s.facts.record_arguments(s.body, this, &walked_here, &pending);
         }
@@ -132,7 +136,10 @@ fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut impl Visit) -> Resu
             walked[cfg.number(successor.block)].push(Edge { from: this, index });
         }
     }
-    path.into_iter().for_each(|left| s.table.set_dominates(left, false));
+    for left in path.into_iter().rev() {
+        s.table.set_dominates(left, false);
+        assumed.leave(&mut s.facts, left);
+    }
     if swept.len() != s.body.blocks(region).len() {
         let reachable = Cfg::reverse_postorder(s.body, region);
         Cfg::drop_blocks_outside(s.body, region, &reachable);
