@@ -5,9 +5,10 @@ use stepwell_dialects::DataLayout;
 use stepwell_dialects::abi::{self, ParamFlags, Passing, Signature};
 use stepwell_dialects::func::{self, LaunchBounds};
 use stepwell_dialects::global::{DSO_LOCAL, Linkage, Visibility};
-use stepwell_ir::{Align, Context, Symbol};
+use stepwell_ir::{Align, Context, Loc, Result, Symbol, bail};
 
 use crate::Processor;
+use crate::processor::WAVE;
 
 /// The stack pointer of the calling convention.
 pub(crate) const STACK_POINTER: Reg = Bank::Scalar.reg(32);
@@ -20,8 +21,16 @@ pub(crate) const STACK_ALIGN: u32 = 16;
 
 /// Where a call leaves the address to come back to.
 pub(crate) const RETURN_ADDRESS: Reg = Bank::Scalar.reg(30);
-/// The most bytes of a stack frame.
-pub(crate) const FRAME_BYTES: u32 = 1 << 17;
+/// The most bytes of scratch for each lane: a wave gets at most 8191 units of 1 KiB.
+const SCRATCH_BYTES: u64 = 8191 * 1024 / WAVE as u64;
+
+/// Refuses more stack than the hardware can give.
+pub(crate) fn require_scratch(cpu: &Processor, loc: Loc, bytes: u64) -> Result<()> {
+    if bytes > SCRATCH_BYTES {
+        bail!(loc, "the function needs {bytes} bytes of scratch for each lane, but {} has {SCRATCH_BYTES}", cpu.name);
+    }
+    Ok(())
+}
 
 /// Whether a reference to a symbol always means the definition in this code object.
 pub(crate) fn binds_locally(cx: &Context, symbol: &Symbol) -> bool {

@@ -23,6 +23,16 @@ pub use processor::Processor;
 use stepwell_ir::{Module, Result};
 use stepwell_passes::{Backend, FileType, OptLevel, Output, Pass, pipelines};
 
+const GUARD_ATOMICS: Pass = Pass::function(
+    "amdgpu-guard-atomics",
+    "Sends a 64-bit flat atomic whose address is private to the stack.",
+    prepare::atomics::guard,
+);
+const COMBINE_ATOMICS: Pass = Pass::function(
+    "amdgpu-combine-atomics",
+    "Lets one lane do an atomic that is the same for its whole wave.",
+    prepare::atomics::combine,
+);
 const EXPAND: Pass =
     Pass::function("amdgpu-expand", "Expands divisions, square roots and 64-bit conversions.", prepare::expand::run);
 const PLAN: Pass = Pass::module(
@@ -63,7 +73,9 @@ const HAZARDS: Pass =
 
 /// Every pass of this crate.
 pub static PASSES: &[Pass] = &[
+    GUARD_ATOMICS,
     EXPAND,
+    COMBINE_ATOMICS,
     PLAN,
     WATERFALL,
     NORMALIZE,
@@ -84,9 +96,11 @@ impl Backend for Processor {
         let optimized = |passes: &[Pass]| if level == OptLevel::Full { passes.to_vec() } else { Vec::new() };
         [
             pipelines::optimize(level),
+            vec![GUARD_ATOMICS],
             pipelines::legalize(level),
             vec![EXPAND],
             pipelines::addresses(level),
+            optimized(&[COMBINE_ATOMICS]),
             vec![WATERFALL, PLAN, NORMALIZE, SELECT],
             optimized(&[PAIR_LDS, ACCUMULATORS, SCHEDULE]),
             vec![VECTORS, MASKS, SCALARS, FINISH, WAITS, HAZARDS],

@@ -275,8 +275,17 @@ impl Maker {
     /// An op whose results go to `result` and the registers after it.
     pub fn op(&mut self, body: &mut Body, opcode: Opcode, result: Reg, operands: &[Value], props: u64) -> Op {
         let step = usize::from(result.is_physical());
-        let op = body.create(opcode, operands, &[result.ty(); 4][..dialect::row(opcode).result_words.into()], props, self.loc);
-        body.results(op).enumerate().skip(1).for_each(|(word, value)| body.set_type(value, result.plus(word * step).ty()));
+        let op = body.create(
+            opcode,
+            operands,
+            &[result.ty(); 4][..dialect::row(opcode).result_words.into()],
+            props,
+            self.loc,
+        );
+        body.results(op)
+            .enumerate()
+            .skip(1)
+            .for_each(|(word, value)| body.set_type(value, result.plus(word * step).ty()));
         op
     }
 

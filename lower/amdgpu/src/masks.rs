@@ -332,8 +332,8 @@ impl Masker<'_> {
             !(row.has(Flags::EFFECT | Flags::BRANCH | Flags::END)
                 || needs_lanes
                 || writes_special
-                || row.format.is_vmem()
-                || matches!(row.format, Format::Smem | Format::Mfma))
+                || row.format.is_memory() && (row.format != Format::Ds || row.result_words != 0)
+                || row.format == Format::Mfma)
         };
         let leaves = self
             .nesting

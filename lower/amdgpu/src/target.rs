@@ -190,6 +190,6 @@ impl Target for Processor {
     }
 
     fn max_indexed_words(&self) -> u32 {
-        16
+        32
     }
 }

@@ -292,7 +292,8 @@ impl Walker<'_> {
     #[inline]
     fn op(&mut self, index: usize, op: Op) {
         let (body, format) = (self.body, self.body.row(op).format);
-        let is_awaited = |word| self.is_awaited.get(usize::from(body.reg(word).0)).is_some_and(|&is_awaited| is_awaited);
+        let is_awaited =
+            |word| self.is_awaited.get(usize::from(body.reg(word).0)).is_some_and(|&is_awaited| is_awaited);
         let may_wait = || body.operands(op).iter().copied().any(is_awaited) || body.results(op).any(is_awaited);
         if !(format.is_valu() || format.is_salu()) || self.issued != self.done && may_wait() {
             self.any_op(index, op);

@@ -59,7 +59,14 @@ impl Allocator<'_> {
 
     /// Free registers for the `len` results from `first` on, trying `hints` for that one before anything else.
     #[inline(always)]
-    pub(super) fn choose(&self, first: Value, len: usize, available: RegSet, unwanted: RegSet, hints: &[u16]) -> Option<usize> {
+    pub(super) fn choose(
+        &self,
+        first: Value,
+        len: usize,
+        available: RegSet,
+        unwanted: RegSet,
+        hints: &[u16],
+    ) -> Option<usize> {
         if len == 1 && hints.is_empty() && !self.keeps_saved && self.word(first).is_indifferent() {
             return self.first_fit(available, unwanted, 1, 1);
         }
@@ -76,9 +83,7 @@ impl Allocator<'_> {
     ) -> Option<usize> {
         let (words, align) = (&self.survey.words[first.index()..][..len], tuple_align(self.bank, len));
         let values = || (0..len).map(|index| (index, Value::new(first.index() + index)));
-        if words.iter().any(|word| word.crosses_call)
-            && (available & self.saved).window(len, align).is_some()
-        {
+        if words.iter().any(|word| word.crosses_call) && (available & self.saved).window(len, align).is_some() {
             available = available & self.saved;
         } else if self.keeps_saved {
             unwanted |= self.saved;
@@ -97,7 +102,11 @@ impl Allocator<'_> {
                     .is_some_and(|start| is_aligned(self.bank, word.tuple_len.into(), start))
             })
         };
-        let planned = words.iter().enumerate().filter(|(_, word)| word.planned != NOWHERE).find_map(|(index, word)| base_for(word.planned, index));
+        let planned = words
+            .iter()
+            .enumerate()
+            .filter(|(_, word)| word.planned != NOWHERE)
+            .find_map(|(index, word)| base_for(word.planned, index));
         let hinted = || hints.iter().find_map(|&reg| base_for(reg, 0).filter(suits_tuple));
         let passed = || {
             values().take(2).filter(|(index, _)| words[*index].feeds.is_some()).find_map(|(index, value)| {

@@ -76,9 +76,8 @@ impl Allocator<'_> {
         moves.sort_by_key(|pending| number(pending.to).or(number(pending.from)));
         let unwanted = if self.keeps_saved { self.saved } else { RegSet::EMPTY };
         let idle = self.first_fit(self.free() & !touched & !self.locked, unwanted, 1, 1);
-        let idle = idle.or(Some(self.spare).filter(|&spare| {
-            !self.usable.contains(spare) && self.holder(spare).is_none() && !touched.contains(spare)
-        }));
+        let idle = idle.or(Some(self.spare)
+            .filter(|&spare| !self.usable.contains(spare) && self.holder(spare).is_none() && !touched.contains(spare)));
         self.is_stuck |=
             idle.is_none() && moves.iter().any(|pending| number(pending.to).or(number(pending.from)).is_none());
         let temporary = Place::Register(idle.unwrap_or(self.spare));

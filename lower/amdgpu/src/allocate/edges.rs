@@ -151,7 +151,8 @@ impl Allocator<'_> {
             )
         };
         let last = *edges.last().expect("the blocks are reachable and in order");
-        let first = if edges.len() == 1 { last } else { edges.iter().rev().max_by_key(cost).map_or(last, |edge| *edge) };
+        let first =
+            if edges.len() == 1 { last } else { edges.iter().rev().max_by_key(cost).map_or(last, |edge| *edge) };
         self.load_exit(first.from as usize);
         self.edges.loaded = None;
         let mut params = SmallVec::<[(Value, [u16; 2]); 16]>::new();
@@ -161,7 +162,8 @@ impl Allocator<'_> {
         }
         let live_in = self.liveness.live_in(position);
         // A jump that passes nothing and stays in its loop leaves nothing that its target does not need.
-        let leaves_loop = self.nesting.loops_around(first.from as usize).next().is_some_and(|range| range.end <= position);
+        let leaves_loop =
+            self.nesting.loops_around(first.from as usize).next().is_some_and(|range| range.end <= position);
         if self.body.block_successors(order[first.from as usize]).len() > 1 || !params.is_empty() || leaves_loop {
             for number in self.held.iter() {
                 if !self.liveness.contains(live_in, self.holders[number]) {
@@ -222,7 +224,8 @@ impl Allocator<'_> {
     /// Adds the copies that take an edge's source to what the block at `target` starts with.
     fn connect(&mut self, edge: Edge, target: usize) {
         let (block, live_in) = (self.nesting.order()[target], self.liveness.live_in(target));
-        let (entry, exit) = (self.edges.snapshots[self.edges.blocks[target].entry as usize], *self.edges.exit(edge.from as usize));
+        let (entry, exit) =
+            (self.edges.snapshots[self.edges.blocks[target].entry as usize], *self.edges.exit(edge.from as usize));
         let first_number = self.survey.starts[target];
         // The registers that the target takes over as they are, and those that need a copy, with its source.
         let (mut kept, mut wanted) = (RegSet::EMPTY, SmallVec::<[(Place, Value); 8]>::new());
@@ -296,7 +299,8 @@ impl Allocator<'_> {
                 || self.body.successor_args(branch, other).contains(&word)
         };
         let exit = self.edges.exit(branching);
-        let mut needed: RegSet = exit.held.iter().filter(|number| is_needed(self.edges.pool[exit.start + number])).collect();
+        let mut needed: RegSet =
+            exit.held.iter().filter(|number| is_needed(self.edges.pool[exit.start + number])).collect();
         let read = self.body.own_operands(branch).iter().map(|&operand| self.body.reg(operand));
         read.filter(|reg| reg.is_physical() && reg.bank() == Some(self.bank))
             .for_each(|reg| needed.insert(reg.number()));

@@ -105,7 +105,10 @@ pub(crate) fn vectors(function: &mut Function<'_>) -> Result<()> {
         body.opcode(op) == isa::inline_asm
             || body.results(op).next().is_some_and(|result| body.ty(result) == Bank::Accumulator.ty())
     };
-    if cpu.has(Features::MFMA) && (has_assembly || may_hold_matrices(body)) && body.root_ops().any(concerns_accumulators) {
+    if cpu.has(Features::MFMA)
+        && (has_assembly || may_hold_matrices(body))
+        && body.root_ops().any(concerns_accumulators)
+    {
         let limit = (budget.most as usize / 2).min(256);
         let registers = |_: &Body, _| (RegSet::range(0..limit), limit - 1);
         record.accumulators = allocate(function, &nesting, &mut record, Bank::Accumulator, &registers, budget)?;
@@ -115,7 +118,9 @@ pub(crate) fn vectors(function: &mut Function<'_>) -> Result<()> {
         // At most half of the registers are set aside for lanes. A function that needs few does not care how many.
         let end = match 4 * peak as usize <= limit && is_kernel && before.has_calls == 0 {
             true => 0,
-            false => lanes::first_reserved(limit, lanes::most_spilled_scalars(body, &nesting, &before, is_kernel), &before),
+            false => {
+                lanes::first_reserved(limit, lanes::most_spilled_scalars(body, &nesting, &before, is_kernel), &before)
+            }
         };
         let spare = end.max(limit / 2) - 1;
         (RegSet::range(0..spare), spare)

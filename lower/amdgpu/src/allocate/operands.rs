@@ -415,7 +415,8 @@ impl Allocator<'_> {
     /// Frees `len` registers for results, outside `banned`. What stands there moves to where the op does not reach.
     #[cold]
     fn vacate(&mut self, len: usize, banned: RegSet) -> Result<usize> {
-        let (align, taken, in_use) = (tuple_align(self.bank, len), banned | self.locked & self.held, banned | self.locked);
+        let (align, taken, in_use) =
+            (tuple_align(self.bank, len), banned | self.locked & self.held, banned | self.locked);
         self.make_room(len, !taken, &[]);
         let (allowed, free) = (self.usable & !taken, self.free());
         let windows = (0..256).step_by(align).filter(|&base| allowed.contains_all(base..base + len));
@@ -457,7 +458,11 @@ impl Allocator<'_> {
 
     pub(super) fn relocate(&mut self, word: Value, number: usize) {
         let (is_stored, from) = (self.is_stored(word), self.lift(word));
-        if is_stored { self.stored.insert(number) } else { self.stored.remove(number) }
+        if is_stored {
+            self.stored.insert(number)
+        } else {
+            self.stored.remove(number)
+        }
         self.moves.push(Move { to: Place::Register(number), from });
         self.occupy(word, number);
     }

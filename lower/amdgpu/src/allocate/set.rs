@@ -46,7 +46,10 @@ impl RegSet {
     /// One more than the highest register.
     #[inline]
     pub fn end(&self) -> usize {
-        self.0.iter().rposition(|&word| word != 0).map_or(0, |word| 64 * word + 64 - self.0[word].leading_zeros() as usize)
+        self.0
+            .iter()
+            .rposition(|&word| word != 0)
+            .map_or(0, |word| 64 * word + 64 - self.0[word].leading_zeros() as usize)
     }
 
     #[inline]

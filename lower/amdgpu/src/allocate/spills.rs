@@ -17,7 +17,7 @@ use super::Allocator;
 use super::copies::Place;
 use super::lanes::lane_of;
 use super::set::RegSet;
-use crate::function::{Budget, FRAME_BYTES, Record};
+use crate::function::{Budget, Record};
 use crate::machine::{FrameAccess, Machine};
 
 /// What is added to the distance of a use that comes after the current loop.
@@ -210,7 +210,7 @@ impl Allocator<'_> {
                 (record.vector_spills + count, record.accumulators + in_registers);
             record.frame_bytes =
                 if count > in_registers { first_byte + 4 * (count - in_registers) } else { record.frame_bytes };
-            if !self.cpu.has(Features::FLAT) || record.frame_bytes > FRAME_BYTES {
+            if !self.cpu.has(Features::FLAT) {
                 bail!(Loc::UNKNOWN, "the function keeps too many values alive at once for {}", self.cpu.name);
             }
         }

@@ -23,7 +23,7 @@ use self::code::Code;
 use self::kernel::Kernel;
 use self::metadata::Node;
 use crate::Processor;
-use crate::function::{Record, SPARE_PAIR};
+use crate::function::{Record, SPARE_PAIR, require_scratch};
 use crate::machine::require_machine_code;
 
 /// The key of the module attribute that gives the code object's version, times 100.
@@ -89,6 +89,7 @@ impl<'a> Unit<'a> {
         let totals = resources::with_callees(cpu, module, &functions);
         for (function, total) in functions.iter_mut().zip(totals) {
             let symbol = &module.symbols[function.id];
+            require_scratch(cpu, symbol.loc, total.frame_bytes.into())?;
             function.kernel = func::is_kernel(cx, symbol).then(|| Kernel::new(cpu, cx, &layout, symbol, total));
         }
         let variables = module

@@ -175,61 +175,57 @@ fn after_matrix(body: &Body, event: &Event, op: Op) -> u32 {
     read.max(to_source * u32::from(writes(&event.vectors))).max((passes - 1) * u32::from(writes(&event.reading)))
 }
 
-    /// The wait states that must lie between an event and `op`.
-    pub(super) fn needed(cpu: &Processor, body: &Body, event: &Event, op: Op) -> u32 {
-        let (producer, row, operands, opcode) = (body.row(event.op), body.row(op), body.operands(op), body.opcode(op));
-        let reads =
-            |range: &Range<u16>| !range.is_empty() && operands.iter().any(|&word| range.contains(&body.reg(word).0));
-        let writes =
-            |range: &Range<u16>| !range.is_empty() && body.results(op).any(|word| range.contains(&body.reg(word).0));
-        let is_valu = row.format.is_valu();
-        let is_dpp = is_dpp(body, op);
-        match producer.format {
-            Format::Pseudo => u32::from(is_dpp || row.format == Format::Mfma),
-            // The other side cannot know what ran here. A callee starts with a wait, and a caller allows for a plain write.
-            _ if matches!(opcode, isa::call | isa::ret) => {
-                event.lasts.saturating_sub(1 + u32::from(opcode == isa::call))
-            }
-            Format::Mfma => after_matrix(body, event, op),
-            format if format.is_vmem() => (1 + u32::from(is_valu)) * u32::from(writes(&event.reading)),
-            Format::Sopk if event.scalars.is_empty() => {
-                let is_vector = is_valu || row.format.is_vmem() || row.format == Format::Ds;
-                let is_register_op = matches!(opcode, isa::s_getreg_b32 | isa::s_setreg_b32 | isa::s_setreg_imm32_b32);
-                2 * u32::from(is_register_op || is_vector && sets_vskip(body, event.op))
-            }
-            format if format.is_salu() => u32::from(row.last_source() == Some(Kind::M0) || matches!(opcode, isa::s_sendmsg | isa::s_sendmsghalt)),
-            _ => {
-                let is_lane_op = matches!(opcode, isa::v_readlane_b32 | isa::v_writelane_b32);
-                let by_scalar = match row.format {
-                    _ if event.scalars.contains(&Reg::EXEC.0) && row.format != Format::Sopp => 5,
-                    _ if !reads(&event.scalars) => 0,
-                    format if format.is_vmem() => 5,
-                    Format::Smem => 4 * u32::from(cpu.is_gfx6()),
-                    _ if is_lane_op && event.scalars.contains(&body.reg(operands[1]).0) => 4,
-                    _ if row.sources().last() == Some(&Kind::Vcc) && is_valu && event.scalars.contains(&Reg::VCC.0) => {
-                        4
-                    }
-                    _ => 2 * u32::from(is_valu && !cpu.is_gfx6()),
-                };
-                let (is_read, is_written) = (reads(&event.vectors), writes(&event.vectors));
-                let by_vector = match () {
-                    _ if !(is_read || is_written) || cpu.is_gfx6() => 0,
-                    _ if producer.has(Flags::DOT) => {
-                        let accumulates = opcode == body.opcode(event.op)
-                            && !operands[..2].iter().any(|&word| event.vectors.contains(&body.reg(word).0));
-                        3 * u32::from(!accumulates)
-                    }
-                    _ if is_dpp || is_read && row.format == Format::Mfma => 2,
-                    _ if !is_valu => 0,
-                    _ => u32::from(
-                        is_read
-                            && (row.reads_lane() || producer.has(Flags::TRANS) && !row.has(Flags::TRANS))
-                            || writes_part(body, event.op)
- || [producer, row].iter().all(|row| row.needs == Features::FP8 && row.has(Flags::TIED)),
-                    ),
-                };
-                by_scalar.max(by_vector)
-            }
+/// The wait states that must lie between an event and `op`.
+pub(super) fn needed(cpu: &Processor, body: &Body, event: &Event, op: Op) -> u32 {
+    let (producer, row, operands, opcode) = (body.row(event.op), body.row(op), body.operands(op), body.opcode(op));
+    let reads =
+        |range: &Range<u16>| !range.is_empty() && operands.iter().any(|&word| range.contains(&body.reg(word).0));
+    let writes =
+        |range: &Range<u16>| !range.is_empty() && body.results(op).any(|word| range.contains(&body.reg(word).0));
+    let is_valu = row.format.is_valu();
+    let is_dpp = is_dpp(body, op);
+    match producer.format {
+        Format::Pseudo => u32::from(is_dpp || row.format == Format::Mfma),
+        // The other side cannot know what ran here. A callee starts with a wait, and a caller allows for a plain write.
+        _ if matches!(opcode, isa::call | isa::ret) => event.lasts.saturating_sub(1 + u32::from(opcode == isa::call)),
+        Format::Mfma => after_matrix(body, event, op),
+        format if format.is_vmem() => (1 + u32::from(is_valu)) * u32::from(writes(&event.reading)),
+        Format::Sopk if event.scalars.is_empty() => {
+            let is_vector = is_valu || row.format.is_vmem() || row.format == Format::Ds;
+            let is_register_op = matches!(opcode, isa::s_getreg_b32 | isa::s_setreg_b32 | isa::s_setreg_imm32_b32);
+            2 * u32::from(is_register_op || is_vector && sets_vskip(body, event.op))
+        }
+        format if format.is_salu() => {
+            u32::from(row.last_source() == Some(Kind::M0) || matches!(opcode, isa::s_sendmsg | isa::s_sendmsghalt))
+        }
+        _ => {
+            let is_lane_op = matches!(opcode, isa::v_readlane_b32 | isa::v_writelane_b32);
+            let by_scalar = match row.format {
+                _ if event.scalars.contains(&Reg::EXEC.0) && row.format != Format::Sopp => 5,
+                _ if !reads(&event.scalars) => 0,
+                format if format.is_vmem() => 5,
+                Format::Smem => 4 * u32::from(cpu.is_gfx6()),
+                _ if is_lane_op && event.scalars.contains(&body.reg(operands[1]).0) => 4,
+                _ if row.sources().last() == Some(&Kind::Vcc) && is_valu && event.scalars.contains(&Reg::VCC.0) => 4,
+                _ => 2 * u32::from(is_valu && !cpu.is_gfx6()),
+            };
+            let (is_read, is_written) = (reads(&event.vectors), writes(&event.vectors));
+            let by_vector = match () {
+                _ if !(is_read || is_written) || cpu.is_gfx6() => 0,
+                _ if producer.has(Flags::DOT) => {
+                    let accumulates = opcode == body.opcode(event.op)
+                        && !operands[..2].iter().any(|&word| event.vectors.contains(&body.reg(word).0));
+                    3 * u32::from(!accumulates)
+                }
+                _ if is_dpp || is_read && row.format == Format::Mfma => 2,
+                _ if !is_valu => 0,
+                _ => u32::from(
+                    is_read && (row.reads_lane() || producer.has(Flags::TRANS) && !row.has(Flags::TRANS))
+                        || writes_part(body, event.op)
+                        || [producer, row].iter().all(|row| row.needs == Features::FP8 && row.has(Flags::TIED)),
+                ),
+            };
+            by_scalar.max(by_vector)
         }
     }
-
+}

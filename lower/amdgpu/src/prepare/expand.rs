@@ -203,7 +203,7 @@ fn divide_signed_64(builder: &mut Builder<'_>, a: Value, b: Value) -> [Value; 2]
     [with_sign(builder, quotient, sign), with_sign(builder, remainder, a_sign)]
 }
 
-fn halves(builder: &mut Builder<'_>, value: Value) -> [Value; 2] {
+pub(super) fn halves(builder: &mut Builder<'_>, value: Value) -> [Value; 2] {
     let high = builder.apply_int(arith::ShRUI, value, 32);
     [value, high].map(|half| builder.resize(half, Type::I32, false))
 }

@@ -1,5 +1,6 @@
 //! The passes that ready portable IR for selection.
 
+pub(crate) mod atomics;
 pub(crate) mod expand;
 mod irreducible;
 pub(crate) mod normalize;

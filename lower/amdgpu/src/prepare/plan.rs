@@ -122,9 +122,9 @@ fn gather(module: &Module, functions: &[SymbolId]) -> Vec<Needs> {
                 sw::AddressOf => match lookup(id, body.props::<sw::SymbolName>(op).name) {
                     Some(target) if module.is_function(target) => needs[target.index()].callers.push(indirect),
                     Some(target) if is_lds(&module.cx, module, target) => {
- needs[own].variables.push(target);
- needs[own].addresses.push(op);
- }
+                        needs[own].variables.push(target);
+                        needs[own].addresses.push(op);
+                    }
                     _ => {}
                 },
                 sw::DynamicAlloca | sw::StackSave | sw::StackRestore => needs[own].grows_stack = true,
@@ -202,7 +202,11 @@ fn place_variables(module: &mut Module, id: SymbolId, needs: &Needs, layout: &La
             && let global @ Global { space: Space::SHARED, .. } = Global::of(&cx, &module.symbols[target])
         {
             if global.bytes.is_some() {
-                bail!(module.symbols[target].loc, "LDS variable `{}` cannot have an initial value", cx.str(symbol.name));
+                bail!(
+                    module.symbols[target].loc,
+                    "LDS variable `{}` cannot have an initial value",
+                    cx.str(symbol.name)
+                );
             }
             let mut attrs = stepwell_ir::Attrs::default();
             attrs.set(&cx, LDS_OFFSET, cx.int_attr(layout.offsets.get(&symbol.name).copied().unwrap_or(end) as i64));

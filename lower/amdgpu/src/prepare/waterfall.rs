@@ -35,9 +35,10 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let uniformity = Uniformity::new(body, function.symbol);
     let is_served = |&block: &Block| {
-        let mut operands = body.ops(block).iter().flat_map(|&op| {
-            scalar_operands(body, op).into_iter().flatten().map(move |index| (op, index))
-        });
+        let mut operands = body
+            .ops(block)
+            .iter()
+            .flat_map(|&op| scalar_operands(body, op).into_iter().flatten().map(move |index| (op, index)));
         operands.all(|(op, index)| uniformity.is_uniform_in(body.operand(op, index), block))
     };
     if uniformity.nesting().is_some_and(|nesting| nesting.order().iter().all(is_served)) {

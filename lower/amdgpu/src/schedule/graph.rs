@@ -205,7 +205,8 @@ impl Graph {
         self.starts.clear();
         for (index, &op) in ops.iter().enumerate() {
             let is_set_before = |value: &&Value| matches!(body.reg(**value), Reg::SCC | Reg::M0);
-            if (matches!(body.row(op).last_source(), Some(Kind::Scc | Kind::M0)) || body.opcode(op) == isa::v_writelane_b32)
+            if (matches!(body.row(op).last_source(), Some(Kind::Scc | Kind::M0))
+                || body.opcode(op) == isa::v_writelane_b32)
                 && let Some(&set) = body.own_operands(op).iter().rev().take(2).find(is_set_before)
                 && let Some(setter) = ops[..index].iter().rposition(|&earlier| Some(earlier) == body.def_op(set))
             {
@@ -224,7 +225,14 @@ impl Graph {
     }
 
     #[inline]
-    fn add_word(&mut self, value: Value, bank: Bank, defined_by: u32, latencies: Latencies, liveness: &Liveness<'_>) -> u32 {
+    fn add_word(
+        &mut self,
+        value: Value,
+        bank: Bank,
+        defined_by: u32,
+        latencies: Latencies,
+        liveness: &Liveness<'_>,
+    ) -> u32 {
         let uses = liveness.contains(&self.live_out, value).into();
         self.words.push(Word { bank, uses, defined_by, latencies, last_use: 0 });
         self.seen[value.index()] = self.earlier_words + self.words.len() as u32;
@@ -326,7 +334,10 @@ impl Graph {
                 change = difference(change, one(self.words[word as usize].bank));
             }
         }
-        self.results_of(node).iter().filter(|word| word.uses != 0).fold(change, |change, word| sum(change, one(word.bank)))
+        self.results_of(node)
+            .iter()
+            .filter(|word| word.uses != 0)
+            .fold(change, |change, word| sum(change, one(word.bank)))
     }
 
     /// For each [`STRETCH`] of an order, the most words that are live after one of them.

@@ -42,7 +42,9 @@ impl Reader {
 #[inline]
 pub(super) fn latencies(row: &Row, result: Bank) -> Latencies {
     match row.format {
-        Format::Mfma => std::array::from_fn(|reader| if reader == Reader::Matrix as usize { 1 } else { row.passes + 4 }),
+        Format::Mfma => {
+            std::array::from_fn(|reader| if reader == Reader::Matrix as usize { 1 } else { row.passes + 4 })
+        }
         format if format.is_valu() => match result {
             Bank::Scalar => [1, 6, 3, 3, 3, 5, 3, 3],
             _ if row.has(Flags::DOT) => [1, 1, 4, 2, 4, 4, 3, 3],

@@ -20,7 +20,9 @@ use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
 use self::graph::{Graph, STRETCH};
-use self::live::{ACCUMULATOR, NOTHING, Pressure, SCALAR, VECTOR, all_banks, difference, greater, one, peaks, pressure_of, sum};
+use self::live::{
+    ACCUMULATOR, NOTHING, Pressure, SCALAR, VECTOR, all_banks, difference, greater, one, peaks, pressure_of, sum,
+};
 use crate::Processor;
 use crate::function::{Budget, Record};
 use crate::liveness::Liveness;
@@ -241,8 +243,9 @@ impl Scheduler<'_> {
                     is_within(growth, profile[head / STRETCH..=node / STRETCH].iter().copied().fold(NOTHING, greater))
                 }
             };
-            let urgent =
-                ready[1].first(CANDIDATES / 2, head).find(|&node| earliest(node) <= now && (node == head || fits(node)));
+            let urgent = ready[1]
+                .first(CANDIDATES / 2, head)
+                .find(|&node| earliest(node) <= now && (node == head || fits(node)));
             let node = urgent.unwrap_or_else(|| {
                 let (mut best, mut candidates) = ((head, earliest(head)), ready[0].first(CANDIDATES, head));
                 while best.1 > now
@@ -275,7 +278,8 @@ impl Scheduler<'_> {
             }
             for user in users_from(users, states[node].first_user) {
                 let state = &mut states[user.node as usize];
-                (state.waiting, state.earliest) = (state.waiting - 1, state.earliest.max(now - 1 + u32::from(user.latency)));
+                (state.waiting, state.earliest) =
+                    (state.waiting - 1, state.earliest.max(now - 1 + u32::from(user.latency)));
                 if state.waiting == 0 {
                     mark_ready(ready, user.node as usize, state);
                 }

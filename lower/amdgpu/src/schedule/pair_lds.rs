@@ -19,7 +19,8 @@ const PAIRED: [(Opcode, Opcode, i32); 4] = [
 ];
 
 fn join(body: &mut Body, first: Op, second: Op) -> Option<Op> {
-    let (_, opcode, size) = PAIRED.into_iter().find(|forms| [first, second].iter().all(|&op| body.opcode(op) == forms.0))?;
+    let (_, opcode, size) =
+        PAIRED.into_iter().find(|forms| [first, second].iter().all(|&op| body.opcode(op) == forms.0))?;
     let [a, b] = [first, second].map(|op| body.props::<Memory>(op));
     (body.operand(first, 0) == body.operand(second, 0) && a.offset != b.offset).then_some(())?;
     let fits = |unit: i32| [a, b].iter().all(|memory| memory.offset % unit == 0 && memory.offset / unit < 256);

@@ -11,7 +11,7 @@ use stepwell_ir::{Ident, Op, Props, Result, Type, Value, bail};
 use super::Selector;
 use super::integer::{ADD, AND, SHL};
 use super::operands::CopyKey;
-use crate::function::{FRAME_BYTES, LDS_OFFSET, STACK_ALIGN, STACK_POINTER, binds_locally};
+use crate::function::{LDS_OFFSET, STACK_ALIGN, STACK_POINTER, binds_locally, require_scratch};
 use crate::machine::{Machine, Words};
 use crate::target::CONSTANT_32;
 
@@ -43,10 +43,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn object_of(&mut self, pointer: Value) -> u8 {
-        let lds = self
-            .source
-            .def_as(pointer, sw::AddressOf)
-            .and_then(|op| self.lds_offset(op));
+        let lds = self.source.def_as(pointer, sw::AddressOf).and_then(|op| self.lds_offset(op));
         lds.map_or(self.lowered[pointer.index()].object, |offset| self.object_number(Space::SHARED.pointer(), offset))
     }
 
@@ -105,8 +102,9 @@ impl Selector<'_> {
         let is_realigned = !self.is_kernel && align > STACK_ALIGN.into();
         let padding = if is_realigned { align - 1 } else { 0 };
         let offset = u64::from(self.record.frame_bytes).next_multiple_of(if is_realigned { 1 } else { align });
-        if offset + padding + bytes > FRAME_BYTES.into() {
-            bail!(self.maker.loc, "the function needs more than {FRAME_BYTES} bytes of stack");
+        // The whole stack is checked when it is known, unless it is too large to go on with.
+        if offset + padding + bytes > 1 << 30 {
+            require_scratch(self.cpu, self.maker.loc, offset + padding + bytes)?;
         }
         self.record.frame_bytes = (offset + padding + bytes) as u32;
         let address = self.frame_address((offset + padding) as u32);

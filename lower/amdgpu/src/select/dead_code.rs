@@ -44,7 +44,10 @@ pub(crate) fn remove(body: &mut Body) {
         for (index, arg) in body.block_args(block).iter().enumerate() {
             for from in std::iter::successors(first_jump[block.index()], |from| next_jump[from.index()]) {
                 let passed = body.operand(body.terminator(from), index);
-                if is_used[arg.index()] && !std::mem::replace(&mut is_used[passed.index()], true) && is_swept[from.index()] {
+                if is_used[arg.index()]
+                    && !std::mem::replace(&mut is_used[passed.index()], true)
+                    && is_swept[from.index()]
+                {
                     late.push(passed);
                 }
             }

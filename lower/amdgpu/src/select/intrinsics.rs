@@ -201,11 +201,14 @@ impl Selector<'_> {
                 };
                 self.direct(opcode, &operands[..1], if part.src0_sel == first { Alu::default() } else { part })
             }
-            Lowering::ToPart(opcode, bit) => self.direct(
-                opcode,
-                &operands[..3],
-                Alu { op_sel: Bits((constant(3)? as u16 & 3) << bit), ..Alu::default() },
-            ),
+            Lowering::ToPart(opcode, bit) => {
+                let alu = Alu { op_sel: Bits((constant(3)? as u16 & 3) << bit), ..Alu::default() };
+                // These read only vector registers.
+                let words: Words = operands[..3].iter().map(|&value| self.word(value)).collect();
+                let words: Words = words.into_iter().map(|word| self.in_vector(word)).collect();
+                let op = self.cpu.has(dialect::row(opcode).needs).then(|| self.valu(opcode, &words, alu))?;
+                Some(self.result_words(op))
+            }
             Lowering::Scalar(opcode) => {
                 let immediate = if operands.is_empty() { 0 } else { constant(0)? & 0xffff };
                 let mut words: Words = operands.iter().skip(1).map(|&value| self.word(value)).collect();

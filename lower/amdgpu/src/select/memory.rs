@@ -9,6 +9,7 @@ use stepwell_passes::MemoryUse;
 use super::Selector;
 use super::addresses::Address;
 use super::integer::SHR;
+use super::operands::CopyKey;
 use crate::machine::{Words, row_after};
 use crate::target::{CONSTANT_32, SCALAR_OFFSETS, is_scalar_load};
 
@@ -185,7 +186,17 @@ impl Selector<'_> {
             && is_scalar_load(&MemoryUse { opcode: ptr::Load, space, bytes: bytes.into(), align, access, is_uniform })
         {
             address.offset -= skipped.unwrap_or(0);
-            let mut words = self.scalar_load(address, bytes.div_ceil(4) as usize, Memory { nt: false, ..memory });
+            let (count, memory) = (bytes.div_ceil(4) as usize, Memory { nt: false, ..memory });
+            let mut words = match address.base[..] {
+                // The arguments never change, so one load serves all that it dominates.
+                [low, high]
+                    if address.index.is_none() && memory.invariant && self.launch.pairs[2] == Some([low, high]) =>
+                {
+                    let key = CopyKey::Launch([low, high], address.offset, count);
+                    self.dominating(key, |this| this.scalar_load(address, count, memory))
+                }
+                _ => self.scalar_load(address, count, memory),
+            };
             words[0] = self.shift_by(SHR, words[0], 8 * skipped.unwrap_or(0) as u32);
             return Ok(words);
         }

@@ -26,6 +26,8 @@ pub(super) enum CopyKey {
     Product(Words),
     /// The words of a pointer plus a portable value.
     Sum([Value; 2], Value),
+    /// So many words at an offset from what the launch points to.
+    Launch([Value; 2], i64, usize),
 }
 
 pub(super) struct Placed {
@@ -34,6 +36,8 @@ pub(super) struct Placed {
     scope: Range<u32>,
     /// The count of ops after which it is too old.
     expires: u32,
+    /// Whether a sibling had made it before.
+    is_repeated: bool,
 }
 
 /// The instruction that does the same with the first two sources swapped.
@@ -192,7 +196,20 @@ impl Selector<'_> {
             return placed.words.clone();
         }
         let words = make(self);
-        self.copies.insert(key, Placed { words: words.clone(), scope, expires: u32::MAX });
+        self.copies.insert(key, Placed { words: words.clone(), scope, expires: u32::MAX, is_repeated: false });
+        words
+    }
+
+    /// What `make` computes: reused if a recent block that dominates this one has it, or else made here.
+    pub(super) fn dominating(&mut self, key: CopyKey, make: impl FnOnce(&mut Self) -> Words) -> Words {
+        let (now, at) = (self.out.op_count() as u32, self.at as u32);
+        if let Some(placed) = self.copies.get(&key).filter(|placed| now < placed.expires && placed.scope.contains(&at))
+        {
+            return placed.words.clone();
+        }
+        let (words, scope) = (make(self), at..self.scope_end.min(self.nesting.subtree(self.at).end as u32));
+        self.copies
+            .insert(key, Placed { words: words.clone(), scope, expires: now + 8 * COPY_LIFETIME, is_repeated: false });
         words
     }
 
@@ -203,13 +220,15 @@ impl Selector<'_> {
         if let Some(placed) = recent.filter(|placed| placed.scope.contains(&(self.at as u32))) {
             return placed.words.clone();
         }
-        let earlier = recent.filter(|placed| placed.expires != u32::MAX).map(|placed| placed.scope.start as usize);
+        let recent = recent.filter(|placed| placed.expires != u32::MAX);
+        let (is_repeated, earlier) =
+            (recent.is_some(), recent.filter(|placed| placed.is_repeated).map(|placed| placed.scope.start as usize));
         if inputs.iter().any(|&word| self.out.reg(word).is_physical()) {
             return make(self);
         }
         let latest = inputs.iter().map(|&word| self.position_of(word)).max().unwrap_or(0);
         let invariant = self.nesting.loops_around(self.at).take_while(|range| range.start > latest).last();
-        // What a sibling needed just now, the next one may need too.
+        // What two siblings needed just now, the next ones may need too.
         let mut ancestors =
             std::iter::successors(Some(self.at), |&position| Some(self.nesting.parent(position))).take(4);
         let common = earlier.and_then(|earlier| ancestors.find(|&position| position <= earlier)).filter(|&position| {
@@ -223,7 +242,8 @@ impl Selector<'_> {
             None if self.all_scalar(&words) => (self.nesting.subtree(position).end, now + 8 * COPY_LIFETIME),
             None => (self.nesting.subtree(position).end, now + COPY_LIFETIME),
         };
-        self.copies.insert(key, Placed { words: words.clone(), scope: position as u32..end as u32, expires });
+        self.copies
+            .insert(key, Placed { words: words.clone(), scope: position as u32..end as u32, expires, is_repeated });
         words
     }
 

@@ -148,7 +148,14 @@ impl Renamer<'_> {
 
     fn load(&mut self, b: &mut Builder<'_>, access: MemoryOp, interior: Interior) -> Value {
         if let Some((vector, index)) = self.as_vector(b, access.address, interior) {
-            return b.build(sw::ExtractLane { vector, index });
+            let count = self.layout.store_size(access.ty) / self.layout.store_size(b.ty(vector).element());
+            let element = |step| {
+                let index = if step == 0 { index } else { b.apply_int(arith::AddI, index, step) };
+                b.build(sw::ExtractLane { vector, index })
+            };
+            let elements: Vec<Value> = (0..count as i64).map(element).collect();
+            let whole = if let [only] = elements[..] { only } else { b.vector(&elements) };
+            return self.reinterpret(b, whole, access.ty);
         }
         let bytes = self.layout.store_size(access.ty);
         let slices = self.slicing.touched(interior, bytes);
@@ -169,7 +176,13 @@ impl Renamer<'_> {
         let bytes = self.layout.store_size(b.ty(value));
         let slices = self.slicing.touched(interior, bytes);
         if let Some((vector, index)) = self.as_vector(b, address, interior) {
-            let updated = b.build(sw::InsertLane { vector, value, index });
+            let (element, count) = (b.ty(vector).element(), bytes / self.layout.store_size(b.ty(vector).element()));
+            let whole = self.reinterpret(b, value, if count == 1 { element } else { element.vector(count as u32) });
+            let updated = (0..count as u32).fold(vector, |vector, step| {
+                let value = if count == 1 { whole } else { b.extract(whole, step) };
+                let index = if step == 0 { index } else { b.apply_int(arith::AddI, index, step.into()) };
+                b.build(sw::InsertLane { vector, value, index })
+            });
             return (0..).zip(slices).for_each(|(lane, slice)| self.set(slice, b.extract(updated, lane)));
         }
         let whole = if slices.len() == 1 { value } else { self.reinterpret(b, value, Type::int(8 * bytes as u32)) };

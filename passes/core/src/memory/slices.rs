@@ -31,8 +31,10 @@ pub struct Allocation {
     escapes: bool,
     /// The offset and the type of each access at a constant place.
     accesses: Vec<(u64, Type)>,
-    /// The type of the accesses at other places.
+    /// The type of which each access at another place takes a whole number, at a multiple of its size.
     element: Option<Type>,
+    /// The most bytes of such an access.
+    widest: u64,
     /// Its part of `Slicing::slices`; empty if it stays in memory.
     pub slices: std::ops::Range<usize>,
 }
@@ -46,6 +48,9 @@ pub struct Slicing {
 
 /// A slice wider than this would cost more in shifts than it saves.
 const MAX_SLICE_BYTES: u64 = 512;
+
+/// Each element of an indexed access costs a choice for every element of the allocation.
+const MAX_INDEXED_ELEMENTS: u64 = 4;
 
 impl Slicing {
     pub fn of(function: &Function<'_>, cfg: &Cfg) -> Self {
@@ -98,8 +103,17 @@ impl Slicing {
                 (ptr::Load | ptr::Store, Some(access)) if access.address_index == index && !access.access.volatile => {
                     let bytes = function.layout.store_size(access.ty);
                     if interior.is_indexed {
-                        allocation.escapes |= *allocation.element.get_or_insert(access.ty) != access.ty
-                            || access.access.align_for(bytes).bytes() < bytes;
+                        let (ty, size_of) = (access.ty.element(), |ty| function.layout.store_size(ty));
+                        let unit = size_of(ty).min(access.access.align_for(bytes).bytes());
+                        let own = if unit == size_of(ty) { ty } else { Type::int(8 * unit as u32) };
+                        let element = allocation.element.filter(|&known| size_of(known) <= unit).unwrap_or(own);
+                        let is_whole = |ty| u64::from(function.layout.bits(ty)) == 8 * size_of(ty);
+                        allocation.escapes |= !bytes.is_multiple_of(unit)
+                            || !unit.is_power_of_two()
+                            || [access.ty, allocation.element.unwrap_or(element)]
+                                .iter()
+                                .any(|&ty| ty != element && !(is_whole(ty) && is_whole(element)));
+                        (allocation.element, allocation.widest) = (Some(element), allocation.widest.max(bytes));
                     } else {
                         allocation.escapes |=
                             bytes == 0 || (interior.offset as u64).saturating_add(bytes) > allocation.size;
@@ -122,7 +136,8 @@ impl Allocation {
             let is_small =
                 bytes.is_power_of_two() && (bytes..=limit).contains(&self.size) && self.size / bytes <= limit / 4;
             let slices = (0..self.size / bytes.max(1)).map(|index| Slice { offset: index * bytes, ty });
-            return (is_small && !ty.is_vector() && self.accesses.iter().all(is_regular)).then(|| slices.collect());
+            return (is_small && self.widest <= MAX_INDEXED_ELEMENTS * bytes && self.accesses.iter().all(is_regular))
+                .then(|| slices.collect());
         }
         self.accesses.sort_by_key(|&(offset, ty)| (offset, size_of(ty)));
         let mut cuts: Vec<u64> =

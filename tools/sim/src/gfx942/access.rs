@@ -173,7 +173,9 @@ impl Access {
                     to_bytes((row[lane] >> self.half.unwrap_or(0)).into(), bytes);
                 }
             }
-            Transfer::Atomic(..) if space == Space::Private => return Err("an atomic cannot access scratch".into()),
+            Transfer::Atomic(..) if space == Space::Private && words > 1 => {
+                return Err("a 64-bit atomic cannot access scratch".into());
+            }
             Transfer::Atomic(ty, change) => {
                 let mut data =
                     self.data.iter().flat_map(|span| &wave.vectors[span.rows()]).map(|row| u64::from(row[lane]));

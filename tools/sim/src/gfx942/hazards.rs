@@ -1,7 +1,8 @@
 //! The wait states that gfx942 needs between dependent instructions, and the rule for replayable clauses.
 //!
 //! Every instruction is one wait state, and `s_nop N` is N + 1. The distances are those of the CDNA3 manual's
-//! tables of software-inserted wait states, as LLVM 22 implements them.
+//! tables of software-inserted wait states. The simulator must pass what LLVM 22 emits, so it lacks the rules that LLVM
+//! lacks: a load over the data of a wide store, two 8-bit conversions into one register, and a change of `MODE.vskip`.
 
 use stepwell_dialect_amdgpu::{Flags, Format, Row};
 
@@ -110,7 +111,7 @@ fn after_matrix(first: &Usage, then: &Usage, check: impl Fn(&[Rule]) -> Option<R
             (reads(&[0, 1, 3]), settled, "an MFMA writes a register that an MFMA multiplies"),
             (is_chain, chained, "a short MFMA accumulates into its predecessor's result"),
             (
-                reads(&[2]) && !is_chain && (is_xdl || then.class != Class::Xdl),
+                reads(&[2]) && !is_chain && (first.class != Class::Dgemm || then.class != Class::Xdl),
                 pick(4, 9, 1, 0),
                 "an MFMA writes another's accumulator",
             ),

@@ -93,6 +93,13 @@ case ; fails: 10 wait states must follow `v_mfma_f32_16x16x4_f32`, but 9 do
 case ; fails: an MFMA writes another's accumulator
   v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[4:5], 0
   v_mfma_f32_16x16x16_bf16 a[0:3], v[4:5], v[4:5], a[0:3]
+case ; fails: 8 wait states must follow `v_mfma_f32_16x16x4_f32`, but 0 do
+  v_mfma_f32_16x16x4_f32 a[0:3], v4, v5, 0
+  v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[4:5], a[0:3]
+case ; fails: a 64-bit atomic cannot access scratch
+  s_mov_b64 s[6:7], src_private_base
+  v_mov_b64 v[4:5], s[6:7]
+  flat_atomic_add_x2 v[4:5], v[2:3]
 case ; fails: the VALU overwrites the data of a wide store
   s_mov_b64 s[6:7], 0
   buffer_store_dwordx4 v[4:7], v2, s[4:7], s6 offen
