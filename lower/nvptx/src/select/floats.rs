@@ -77,7 +77,7 @@ impl Selector<'_> {
                     ),
                     arith::MinimumF | arith::MaximumF => (
                         if opcode == arith::MinimumF { ptx::Min } else { ptx::Max },
-                        super::suffixes(Mode::Nan, float_kind(ty)),
+                        self.float_suffixes(Mode::Nan, ty),
                     ),
                     math::CopySign => {
                         return Some(self.compute(
@@ -106,7 +106,13 @@ impl Selector<'_> {
                 let converting = |mode, kind, source| {
                     (
                         ptx::Cvt,
-                        Suffixes { mode, ftz: self.flushes_f32 && from == Type::F32 && ty != Type::BF16, kind, source },
+                        Suffixes {
+                            mode,
+                            ftz: self.flushes_f32
+                                && (from == Type::F32 && ty != Type::BF16 || (from, ty) == (Type::F64, Type::F32)),
+                            kind,
+                            source,
+                        },
                     )
                 };
                 let as_int = |ty| {

@@ -63,7 +63,10 @@ impl Selector<'_> {
             _ if !is_load && matches!(space, StateSpace::Const | StateSpace::Param) => {
                 bail!(self.loc, "`.{}` memory cannot be written", space.name())
             }
-            Ordering::NotAtomic if access.volatile && !is_own => (Semantics::Volatile, Reach::None),
+            // `.volatile` is as strong as `.relaxed.sys`, and ptxas may neither drop nor merge it.
+            Ordering::NotAtomic | Ordering::Unordered | Ordering::Monotonic if access.volatile && !is_own => {
+                (Semantics::Volatile, Reach::None)
+            }
             _ if is_own || access.ordering == Ordering::NotAtomic => (Semantics::Weak, Reach::None),
             Ordering::Unordered | Ordering::Monotonic => (Semantics::Relaxed, self.reach(access.scope)?),
             _ => (

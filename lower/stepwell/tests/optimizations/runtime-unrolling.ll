@@ -10,7 +10,8 @@
 ; CHECK-NOT: bra
 ; CHECK: ld.global
 ; CHECK: "nounroll"
-; CHECK-NEXT: ld.global
+; CHECK: ld.global
+; CHECK-NOT: ld.global
 define ptx_kernel void @test(ptr addrspace(1) %data, i32 %minus_one, i32 %one) {
 entry:
   %thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()

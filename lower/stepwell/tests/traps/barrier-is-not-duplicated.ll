@@ -1,6 +1,10 @@
 ; RUN: stepwell-run %s -mcpu=sm_90 --launch %S/launch.json --find-broken-pass
 ; RUN: stepwell-run %s -mcpu=sm_90 --launch %S/launch.json --find-broken-pass -O0
+; RUN: stepwell-llc %s -mcpu=sm_90 -o - | FileCheck %s
 ; Threading the second branch through the first would give each half of a warp a barrier of its own.
+
+; CHECK: bar.sync 1;
+; CHECK-NOT: bar.sync
 
 define ptx_kernel void @test(ptr addrspace(1) %data, i32 %minus_one, i32 %one) {
 entry:

@@ -4,6 +4,18 @@
 ; Outside a kernel, a `byval` argument that is indexed or written has a local address, and `cvta.param` is invalid.
 
 ; CHECK-NOT: cvta.param
+; CHECK: only_read_param_0+4]
+; CHECK-NOT: cvta.param
+; CHECK: ld.local
+; CHECK-NOT: cvta.param
+; CHECK: ret;
+; CHECK-NOT: cvta.param
+
+define i32 @only_read(ptr byval([2 x i32]) align 4 %pair, i32 %index) noinline {
+  %element = getelementptr inbounds i32, ptr %pair, i32 %index
+  %value = load i32, ptr %element
+  ret i32 %value
+}
 
 define i32 @pick(ptr byval([2 x i32]) %pair, i32 %index) noinline {
   store i32 100, ptr %pair

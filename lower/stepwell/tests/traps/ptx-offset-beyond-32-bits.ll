@@ -1,6 +1,9 @@
 ; RUN: stepwell-run %s -mcpu=sm_90 --launch %S/launch.json --find-broken-pass
 ; RUN: stepwell-run %s -mcpu=sm_90 --launch %S/launch.json --find-broken-pass -O0
+; RUN: stepwell-llc %s -mcpu=sm_90 -o - | FileCheck %s
 ; The constant in `[reg+imm]` must fit 32 signed bits, although addresses have 64.
+
+; CHECK: st.global.b32 [{{%rd[0-9]+}}], 7;
 
 define ptx_kernel void @test(ptr addrspace(1) %data, i32 %minus_one, i32 %one) {
 entry:

@@ -3,7 +3,7 @@
 use stepwell_dialects::arith::{self, IntPredicate};
 use stepwell_dialects::memory::Access;
 use stepwell_dialects::ptr::{self, PtrAddFlags};
-use stepwell_dialects::{Constants, DataLayout, Emit, PointerType, Space, sw, vector};
+use stepwell_dialects::{Constants, DataLayout, Emit, PointerType, Space, cf, sw, vector};
 use stepwell_ir::{Align, Build, Builder, Op, Result, Rewrite, Type, Value, bail};
 
 use super::{repeat, when};
@@ -12,6 +12,8 @@ use crate::{MemoryUse, Target};
 
 /// The most accesses that are written out in a row, beyond those for 64 bytes.
 const UNROLLED: u64 = 16;
+/// Loads come in batches of this many, so that they overlap in time.
+const BATCH: u64 = 4;
 
 /// One side of a transfer.
 #[derive(Clone, Copy)]
@@ -111,9 +113,8 @@ impl Transfer<'_> {
         b.store(value, address, access);
     }
 
-    /// Loads come in batches, so that they overlap in time; if the ranges may overlap, all come first.
+    /// If the ranges may overlap, all loads come first.
     fn in_a_row(&self, b: &mut Builder<'_>, mut start: u64, end: u64, may_overlap: bool) {
-        const BATCH: usize = 4;
         let mut fetched = Vec::new();
         while start < end {
             let (bytes, offset) = (
@@ -122,7 +123,7 @@ impl Transfer<'_> {
             );
             fetched.push((self.fetch(b, offset, start, bytes), offset, start));
             start += bytes;
-            if start == end || fetched.len() == BATCH && !may_overlap {
+            if start == end || fetched.len() as u64 == BATCH && !may_overlap {
                 fetched.drain(..).for_each(|(value, offset, start)| self.put(b, value, offset, start));
             }
         }
@@ -137,34 +138,41 @@ impl Transfer<'_> {
             self.layout.index_type(self.destination.space)
         };
         let (zero, length) = (b.int(ty, 0), b.resize(length, ty, false));
-        let bulk = b.apply_int(arith::AndI, length, -(self.step as i64));
+        // Few bytes may be left for a loop that takes them one by one.
+        let count = if known.is_some() { BATCH } else { BATCH.min(16 / self.step) };
+        let bulk = b.apply_int(arith::AndI, length, -((count * self.step) as i64));
         for is_bulk in if backwards { [false, true] } else { [true, false] } {
             match known {
-                _ if is_bulk => self.in_a_loop(b, zero, bulk, self.step, backwards),
-                Some(length) => self.in_a_row(b, length - length % self.step, length, true),
-                None if self.step > 1 => self.in_a_loop(b, bulk, length, 1, backwards),
-                None => {}
+                _ if is_bulk => self.in_a_loop(b, zero, bulk, self.step, count, backwards),
+                Some(length) => self.in_a_row(b, length - length % (count * self.step), length, true),
+                None => self.in_a_loop(b, bulk, length, 1, 1, backwards),
             }
         }
     }
 
-    fn in_a_loop(&self, b: &mut Builder<'_>, start: Value, end: Value, bytes: u64, backwards: bool) {
+    /// Each round makes `count` accesses of `bytes` bytes. No later unrolling could tell that its loads may come first.
+    fn in_a_loop(&self, b: &mut Builder<'_>, start: Value, end: Value, bytes: u64, count: u64, backwards: bool) {
         let has_any = b.compare(IntPredicate::Ult, start, end);
         when(b, has_any, |b| {
+            let mut round = b.block;
             repeat(b, [if backwards { end } else { start }], |b, [current]| {
-                let next = b.apply_int(if backwards { arith::SubI } else { arith::AddI }, current, bytes as i64);
-                let offset = if backwards { next } else { current };
-                let value = self.fetch(b, offset, bytes, bytes);
-                self.put(b, value, offset, bytes);
-                (
-                    [next],
-                    if backwards {
-                        b.compare(IntPredicate::Ugt, next, start)
-                    } else {
-                        b.compare(IntPredicate::Ult, next, end)
-                    },
-                )
+                round = b.block;
+                let next =
+                    b.apply_int(if backwards { arith::SubI } else { arith::AddI }, current, (count * bytes) as i64);
+                let lowest = if backwards { next } else { current };
+                let fetch = |index| {
+                    // Unlike a plain add, this cannot wrap, so its constant can go into the access.
+                    let (lhs, rhs) = (lowest, b.int(b.ty(lowest), (index * bytes) as i64));
+                    let offset = b.build(arith::OrI { lhs, rhs, flags: arith::Disjoint { disjoint: true } });
+                    (self.fetch(b, offset, bytes, bytes), offset)
+                };
+                for (value, offset) in (0..count).map(fetch).collect::<Vec<_>>() {
+                    self.put(b, value, offset, bytes);
+                }
+                let (predicate, bound) = if backwards { (IntPredicate::Ugt, start) } else { (IntPredicate::Ult, end) };
+                ([next], b.compare(predicate, next, bound))
             });
+            b.body.set_props(b.body.terminator(round), cf::LoopHints { no_unroll: true });
         });
     }
 }

@@ -46,6 +46,11 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
                 Plan::Runtime(plan) => runtime::unroll(body, entry, plan),
             }
         }
+        // Only a loop that has gone can make an index constant, or the loop around it innermost.
+        if !plans.iter().any(|(_, plan)| matches!(plan, Plan::Known(Known { is_full: true, .. }))) {
+            body.resolve_all();
+            break;
+        }
         canonicalize(function)?;
     }
     Ok(())
