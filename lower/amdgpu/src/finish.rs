@@ -9,9 +9,7 @@ use stepwell_passes::Function;
 
 use crate::Processor;
 use crate::allocate::{lane_access, lane_of};
-use crate::function::{
-    Budget, FRAME_POINTER, RETURN_ADDRESS, Record, SPARE_PAIR, STACK_ALIGN, STACK_POINTER, is_callee_saved,
-};
+use crate::function::{FRAME_POINTER, RETURN_ADDRESS, Record, SPARE_PAIR, STACK_ALIGN, STACK_POINTER, is_callee_saved};
 use crate::machine::{
     CLOBBERS, FrameAccess, Machine, Maker, inline_constant, insert_before_terminator, require_machine_code,
 };
@@ -68,9 +66,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         true => kernel_prologue(body, &mut maker, &mut record),
         false => function_frame(body, &mut maker, &mut record, &is_written),
     };
-    let budget = Budget::of(cpu, function.cx, function.symbol, &record);
-    let prologue =
-        prologue.filter(|_| record.vector_total() <= budget.most.max(cpu.vector_file) && record.vectors <= 256);
+    let prologue = prologue.filter(|_| record.vector_total() <= cpu.vector_file && record.vectors <= 256);
     let Some(prologue) = prologue else {
         bail!(function.symbol.loc, "the function needs more vector registers than {} has", cpu.name)
     };

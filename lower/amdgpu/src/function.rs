@@ -164,8 +164,9 @@ impl Record {
 
 /// The numbers of a string attribute such as `"1,256"`.
 fn numbers(cx: &Context, function: &Symbol, key: &str) -> [Option<u32>; 2] {
-    let mut parts = function.attrs.str(cx, key).unwrap_or("").split(',');
-    [(); 2].map(|()| parts.next().and_then(|part| part.trim().parse().ok()).filter(|&number| number != 0))
+    let Some(text) = function.attrs.str(cx, key) else { return [None; 2] };
+    let parts: [&str; 2] = text.split_once(',').unwrap_or((text, "")).into();
+    parts.map(|part| part.trim_ascii().parse().ok().filter(|&number| number != 0))
 }
 
 /// The most work-items in a work-group that runs the function.

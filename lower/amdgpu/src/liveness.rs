@@ -45,6 +45,7 @@ fn union(a: &[Chunk], b: &[Chunk], out: &mut Vec<Chunk>) {
 fn find(set: &[Chunk], number: u32) -> Result<usize, usize> {
     match set {
         [first, ..] if first.0 == number / 64 => Ok(0),
+        [_, second, ..] if second.0 == number / 64 => Ok(1),
         _ => set.binary_search_by_key(&(number / 64), |chunk| chunk.0),
     }
 }

@@ -21,6 +21,8 @@ use crate::machine::{DIVERGENT_LOOP, Machine, Maker, insert_before_terminator, r
 
 /// A block of at most this many cheap instructions runs even with no lanes, since a branch would cost more.
 const CHEAP_OPS: usize = 12;
+/// What the wait for a read of LDS adds.
+const LDS_READ_OPS: usize = 4;
 
 type Pair = [Value; 2];
 
@@ -108,7 +110,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         exec,
         has_inverting_save: !cpu.is_gfx6(),
         places,
-        entries: Vec::new(),
+        entries: Vec::with_capacity(nesting.order().len()),
         order,
     };
     masker.places[1].arrivals.push(Arrival {
@@ -332,14 +334,18 @@ impl Masker<'_> {
             !(row.has(Flags::EFFECT | Flags::BRANCH | Flags::END)
                 || needs_lanes
                 || writes_special
-                || row.format.is_memory() && (row.format != Format::Ds || row.result_words != 0)
-                || row.format == Format::Mfma)
+                || row.format.is_vmem()
+                || matches!(row.format, Format::Smem | Format::Mfma))
         };
         let leaves = self
             .nesting
             .targets(self.body, position)
             .all(|target| target > position && self.places[target].destination >= self.first(waiting));
-        ops.len() <= CHEAP_OPS && leaves && ops.iter().all(is_harmless)
+        let reads_lds = |op: &&Op| self.body.row(**op).format == Format::Ds && self.body.results(**op).len() != 0;
+        ops.len() <= CHEAP_OPS
+            && ops.len() + LDS_READ_OPS * ops.iter().filter(reads_lds).count() <= CHEAP_OPS
+            && leaves
+            && ops.iter().all(is_harmless)
     }
 
     /// Sets `exec` for a block, skips it if that may be empty, and gives the list of lanes that go on waiting.

@@ -112,7 +112,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     (0..blocks.len()).for_each(|from| targets(from).filter(|&to| to <= from).for_each(|to| loop_ends[to] = from + 1));
 
     let (mut entries, mut waits) = (vec![None::<Pending>; blocks.len()], vec![Vec::new(); blocks.len()]);
-    let (serials, touched, issued_at) = (vec![[0; 3]; LDS + 1], Vec::new(), [[0; 64]; 3]);
+    let (serials, touched, issued_at) = (vec![[0; 3]; LDS + 1], Vec::with_capacity(64), [[0; 64]; 3]);
     let mut walker = Walker {
         body,
         is_gfx6,

@@ -83,21 +83,30 @@ impl Allocator<'_> {
         let row = self.body.row(op);
         self.locked = RegSet::EMPTY;
         let Some(widest) = self.widest_in_place(op, row) else { return self.constrained_op(op, row) };
+        let (now, keeps) = (self.now, row.has(Flags::BRANCH));
         for index in 0..row.source_words.into() {
-            let value = self.body.operand(op, index);
-            if let word = self.word(value)
-                && word.is_mine
-            {
-                let number = usize::from(word.last_reg);
-                if word.mark == self.now && !row.has(Flags::BRANCH) {
-                    self.release(value);
+            let word = &mut self.survey.words[self.body.operand(op, index).index()];
+            if word.is_mine {
+                let number = usize::from(word.last_reg as u8);
+                if word.mark == now && !keeps {
+                    word.reg = NOWHERE;
+                    self.held.remove(number);
                 }
                 self.locked.insert(number);
                 self.body.operands_mut(op)[index] = self.maker.reg(self.body, self.bank.reg(number));
             }
         }
         let (unwanted, mut results) = (self.note_reads(row, widest), self.body.results(op));
-        if results.clone().any(|result| self.word(result).is_mine) {
+        if row.result_words == 1 {
+            if let Some(result) = results.next().filter(|&result| self.word(result).is_mine) {
+                let number = self.room_for(row, result, 1, self.early_clobbers(row), unwanted)?;
+                self.define_all(result, 1, number);
+                self.emit_moves();
+                if self.dies(result) {
+                    self.release(result);
+                }
+            }
+        } else if results.clone().any(|result| self.word(result).is_mine) {
             let banned = self.early_clobbers(row);
             for &width in row.result_widths() {
                 let Some(first) = results.next() else { break };

@@ -1,6 +1,6 @@
 //! The instructions of a function in their final order, with branches of the length that they need.
 
-use stepwell_dialect_amdgpu::{Bank, Reg, SymbolRef, isa};
+use stepwell_dialect_amdgpu::{Bank, Format, Reg, SymbolRef, isa};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Block, Body, Op, Opcode, Result, bail};
 
@@ -152,6 +152,17 @@ impl<F: FnMut(Item<'_>)> Walker<'_, F> {
 
     #[inline]
     fn op(&mut self, op: Op, position: u32, next: Option<Block>) -> Option<()> {
+        let (body, format) = (self.body, self.body.row(op).format);
+        if format != Format::Pseudo && format != Format::Sopp {
+            return Instruction::of(self.cpu, body, op)
+                .map(|instruction| (self.visit)(Item::Instruction(&instruction)));
+        }
+        self.control(op, position, next)
+    }
+
+    /// Branches, waits, and the ops that stand for several instructions.
+    #[inline(never)]
+    fn control(&mut self, op: Op, position: u32, next: Option<Block>) -> Option<()> {
         let (body, opcode) = (self.body, self.body.opcode(op));
         let target = || body.operands(op).first().map(|&word| Operand::Registers(body.reg(word), 2));
         match (opcode, body.successors(op)) {
@@ -178,15 +189,17 @@ impl<F: FnMut(Item<'_>)> Walker<'_, F> {
             }
             (isa::ret, _) => self.add(isa::s_setpc_b64, Operand::Off, &[target()?], 0, Reference::None),
             (isa::unreachable, _) => self.add(isa::s_endpgm, Operand::Off, &[], 0, Reference::None),
-            _ => {
-                let mut instruction = Instruction::of(self.cpu, body, op)?;
-                if opcode == isa::s_waitcnt && self.cpu.is_gfx6() {
-                    let counts = Counts::decode(instruction.props as u32);
-                    instruction.props = Counts { vm: counts.vm.min(15), ..counts }.encode().into();
-                }
-                (self.visit)(Item::Instruction(&instruction));
-                Some(())
+            (isa::s_waitcnt, _) if self.cpu.is_gfx6() => {
+                let counts = Counts::decode(body.raw_props(op) as u32);
+                self.add(
+                    opcode,
+                    Operand::Off,
+                    &[],
+                    Counts { vm: counts.vm.min(15), ..counts }.encode().into(),
+                    Reference::None,
+                )
             }
+            _ => self.add(opcode, Operand::Off, &[], body.raw_props(op), Reference::None),
         }
     }
 }
@@ -197,25 +210,32 @@ impl Code {
         let mut far = Vec::new();
         loop {
             let (mut bytes, mut references, mut labels, mut pending) =
-                (Vec::with_capacity(8 * body.op_count()), Vec::new(), Vec::new(), Vec::new());
-            walk(cpu, body, record, &far, |item| match item {
-                Item::Label(label) => {
-                    labels.resize(labels.len().max(label as usize + 1), 0);
-                    labels[label as usize] = bytes.len() as i64;
-                }
-                Item::Op(_) => {}
-                Item::HeaderEnd => {
-                    (bytes.len()..PRELOAD_HEADER).step_by(4).for_each(|_| bytes.extend(NOP.to_le_bytes()))
-                }
-                Item::Instruction(instruction) => {
-                    encode(instruction, cpu.is_gfx6(), &mut bytes);
-                    match instruction.reference {
-                        Reference::None => {}
-                        Reference::Symbol(symbol, is_high) => references.push((bytes.len() - 4, symbol, is_high)),
-                        reference => pending.push((bytes.len() - 4, reference)),
+                (Vec::with_capacity(8 * body.op_count()), Vec::new(), vec![0; body.code_blocks().len()], Vec::new());
+            walk(
+                cpu,
+                body,
+                record,
+                &far,
+                #[inline(always)]
+                |item| match item {
+                    Item::Label(label) => {
+                        labels.resize(labels.len().max(label as usize + 1), 0);
+                        labels[label as usize] = bytes.len() as i64;
                     }
-                }
-            })?;
+                    Item::Op(_) => {}
+                    Item::HeaderEnd => {
+                        (bytes.len()..PRELOAD_HEADER).step_by(4).for_each(|_| bytes.extend(NOP.to_le_bytes()))
+                    }
+                    Item::Instruction(instruction) => {
+                        encode(instruction, cpu.is_gfx6(), &mut bytes);
+                        match instruction.reference {
+                            Reference::None => {}
+                            Reference::Symbol(symbol, is_high) => references.push((bytes.len() - 4, symbol, is_high)),
+                            reference => pending.push((bytes.len() - 4, reference)),
+                        }
+                    }
+                },
+            )?;
             let (mut now_far, block_count) = (Vec::new(), body.code_blocks().len() as u32);
             for (at, reference) in pending {
                 match reference {

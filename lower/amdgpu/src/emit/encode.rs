@@ -22,6 +22,7 @@ fn bit(on: bool, index: u32) -> u32 {
     u32::from(on) << index
 }
 
+#[inline(always)]
 pub(super) fn encode(instruction: &Instruction, is_gfx6: bool, out: &mut Vec<u8>) {
     let Instruction { number, results: [result, _], sources: [a, b, ..], props, .. } = *instruction;
     let (first, second) = match instruction.format {
@@ -40,11 +41,12 @@ pub(super) fn encode(instruction: &Instruction, is_gfx6: bool, out: &mut Vec<u8>
         _ => vector_memory(instruction, is_gfx6),
     };
     out.extend_from_slice(&first.to_le_bytes());
-    if let Some(word) = second.or(instruction.literal()) {
+    if let Some(word) = second.or_else(|| instruction.literal()) {
         out.extend_from_slice(&word.to_le_bytes());
     }
 }
 
+#[inline(always)]
 fn short_vector(instruction: &Instruction) -> Encoded {
     let Instruction { number, results: [result, _], sources: [a, b, c, _], format, .. } = *instruction;
     let second_source = byte(if instruction.row.sources().get(1) == Some(&Kind::Literal) { c } else { b });
@@ -53,9 +55,12 @@ fn short_vector(instruction: &Instruction) -> Encoded {
         Format::Vop2 => number << 25 | byte(result) << 17 | second_source << 9,
         _ => 0x7c00_0000 | number << 17 | second_source << 9,
     };
-    if instruction.props == 0 {
-        return (word | a.code(), None);
-    }
+    if instruction.props == 0 { (word | a.code(), None) } else { with_extension(instruction, word) }
+}
+
+/// A short vector instruction's word, and its DPP or SDWA word.
+fn with_extension(instruction: &Instruction, word: u32) -> Encoded {
+    let Instruction { results: [result, _], sources: [a, b, ..], format, .. } = *instruction;
     let alu = Alu::unpack(instruction.props);
     if alu.extension == Extension::Dpp {
         let signs =

@@ -113,11 +113,16 @@ impl Instruction {
             (1..width).for_each(|_| _ = words.next());
         }
         for (slot, (&kind, &width)) in sources.iter_mut().zip(row.sources().iter().zip(row.source_widths())) {
-            *slot = operand(cpu, body, kind, rest.split_off(..usize::from(width))?)?;
+            *slot = match body.reg(*rest.first()?) {
+                reg if width == 1 && reg.is_physical() => Operand::Registers(reg, 1),
+                _ => operand(cpu, body, kind, rest.get(..width.into())?)?,
+            };
+            rest = &rest[width.into()..];
         }
         Self::new(cpu, body.opcode(op), results, sources, body.raw_props(op))
     }
 
+    #[inline]
     pub fn literal(&self) -> Option<u32> {
         self.sources
             .iter()
@@ -128,7 +133,6 @@ impl Instruction {
 #[inline]
 fn operand(cpu: &Processor, body: &Body, kind: Kind, words: &[Value]) -> Option<Operand> {
     Some(match body.reg(words[0]) {
-        reg if reg.is_physical() && words.len() == 1 => Operand::Registers(reg, 1),
         Reg::OFF => Operand::Off,
         Reg::IMM => {
             let low = body.immediate(words[0])?;

@@ -175,7 +175,8 @@ impl<'a> Kernel<'a> {
                 let kind = space.map_or("by_value", |space| {
                     if space == Space::SHARED { "dynamic_shared_pointer" } else { "global_buffer" }
                 });
-                let mut entries = Vec::from(place(offset, size, kind));
+                let mut entries = Vec::with_capacity(6);
+                entries.extend(place(offset, size, kind));
                 entries.extend(access.map(|access| (".actual_access", access.1.into())));
                 entries.extend(space_name.map(|&name| (".address_space", name.into())));
                 entries.extend(param.name.and_then(|name| cx.as_str(name)).map(|name| (".name", name.into())));

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 use stepwell_dialects::global::Global;
-use stepwell_dialects::{Emit, Space, func, rocdl, sw};
+use stepwell_dialects::{Emit, Space, arith, func, rocdl, sw};
 use stepwell_ir::{Body, Context, Ident, Module, Op, Opcode, Result, Rewrite, SymbolId, Type, bail, rewrite};
 use stepwell_passes::Env;
 
@@ -112,26 +112,25 @@ fn gather(module: &Module, functions: &[SymbolId]) -> Vec<Needs> {
     }
     for &id in functions {
         let (body, own) = (module.body(id), id.index());
-        for op in body.root_ops() {
-            match body.opcode(op) {
-                func::Call | sw::CallIndirect => {
-                    let callee = body.view::<func::Call>(op).and_then(|call| lookup(id, call.callee.name));
-                    needs[callee.map_or(indirect, |callee| callee.index())].callers.push(own);
-                    needs[own].has_calls = true;
-                }
-                sw::AddressOf => match lookup(id, body.props::<sw::SymbolName>(op).name) {
-                    Some(target) if module.is_function(target) => needs[target.index()].callers.push(indirect),
-                    Some(target) if is_lds(&module.cx, module, target) => {
-                        needs[own].variables.push(target);
-                        needs[own].addresses.push(op);
-                    }
-                    _ => {}
-                },
-                sw::DynamicAlloca | sw::StackSave | sw::StackRestore => needs[own].grows_stack = true,
-                rocdl::GroupStaticSize => needs[own].asks_lds_size = true,
-                opcode => needs[own].inputs |= input_of(opcode),
+        // Most ops are arithmetic, which needs nothing.
+        body.root_ops().filter(|&op| body.opcode(op).slot() != arith::SLOT).for_each(|op| match body.opcode(op) {
+            func::Call | sw::CallIndirect => {
+                let callee = body.view::<func::Call>(op).and_then(|call| lookup(id, call.callee.name));
+                needs[callee.map_or(indirect, |callee| callee.index())].callers.push(own);
+                needs[own].has_calls = true;
             }
-        }
+            sw::AddressOf => match lookup(id, body.props::<sw::SymbolName>(op).name) {
+                Some(target) if module.is_function(target) => needs[target.index()].callers.push(indirect),
+                Some(target) if is_lds(&module.cx, module, target) => {
+                    needs[own].variables.push(target);
+                    needs[own].addresses.push(op);
+                }
+                _ => {}
+            },
+            sw::DynamicAlloca | sw::StackSave | sw::StackRestore => needs[own].grows_stack = true,
+            rocdl::GroupStaticSize => needs[own].asks_lds_size = true,
+            opcode => needs[own].inputs |= input_of(opcode),
+        });
         let mut seen = FxHashSet::default();
         needs[own].variables.retain(|&variable| seen.insert(variable));
         needs[own].reaches_module_lds =

@@ -175,11 +175,10 @@ fn mark_ready([all, urgent]: &mut [Ready; 2], node: usize, state: &State) {
 impl Scheduler<'_> {
     fn apply(&self, body: &mut Body, position: usize) {
         let ops = body.ops_mut(self.nesting.order()[position]);
-        let (old, mut slots) = (ops.clone(), ops.iter_mut());
+        let old = std::mem::replace(ops, Vec::with_capacity(ops.len() + ops.len() / 4));
         for &node in &self.order {
-            for (index, slot) in self.graph.nodes[node as usize].ops.clone().zip(&mut slots) {
-                *slot = old[index as usize];
-            }
+            let range = &self.graph.nodes[node as usize].ops;
+            old[range.start as usize..range.end as usize].iter().for_each(|&op| ops.push(op));
         }
     }
 

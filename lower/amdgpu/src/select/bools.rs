@@ -230,7 +230,9 @@ impl Selector<'_> {
                 false if yes == self.unspecified => no,
                 false => self.v(isa::v_cndmask_b32, &[no, yes, mask[0], mask[1]]),
             };
-            return yes.iter().zip(no).map(choose).collect();
+            let mut chosen = Words::new();
+            yes.iter().zip(no).map(choose).for_each(|word| chosen.push(word));
+            return chosen;
         }
         let is_pair = |words: &[Value]| match self.wide_constant(words) {
             Some(bits) => self.is_inline(Kind::B64, bits),

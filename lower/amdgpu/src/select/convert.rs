@@ -228,7 +228,9 @@ impl Selector<'_> {
                     .collect()
             }
             vector::FromElements if bits.is_multiple_of(32) => {
-                operands.iter().flat_map(|&value| self.words(value)).collect()
+                let mut words = Words::new();
+                operands.iter().for_each(|&value| self.words(value).iter().for_each(|&word| words.push(word)));
+                words
             }
             _ => return Err(self.refusal(op)),
         })

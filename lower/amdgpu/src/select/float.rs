@@ -9,7 +9,7 @@ use stepwell_ir::{Op, Opcode, Props, Type, Value};
 
 use super::Selector;
 use super::integer::{AND, XOR};
-use crate::machine::{Machine, Words};
+use crate::machine::{Machine, Words, list};
 
 /// An operation's instructions for `f16`, `f32` and `f64`.
 pub(super) type ByFloat = [Opcode; 3];
@@ -82,13 +82,14 @@ impl Selector<'_> {
 
     /// A packed instruction. It reads the halves of a pair where they are, if they are in one register.
     pub(super) fn packed(&mut self, opcode: Opcode, operands: &[Value], mut alu: Alu) -> Words {
-        let mut values = Words::from_slice(operands);
+        let mut values = list(operands);
         for (index, value) in values.iter_mut().enumerate() {
             while let Some(&[inner]) = self.defined_as(*value, arith::NegF) {
                 (*value, alu.neg.0, alu.abs.0) = (inner, alu.neg.0 ^ 1 << index, alu.abs.0 ^ 1 << index);
             }
         }
-        let sources: SmallVec<[Words; 3]> = values.iter().map(|&value| self.words(value)).collect();
+        let mut sources = SmallVec::<[Words; 3]>::new();
+        values.iter().for_each(|&value| sources.push(self.words(value)));
         if dialect::row(opcode).sources()[0] == Kind::PkF32 {
             return self.packed_words(opcode, &sources, alu);
         }
@@ -232,20 +233,25 @@ impl Selector<'_> {
 
     /// A packed `f32` instruction, or two plain ones if its sources are not in pairs.
     fn packed_words(&mut self, opcode: Opcode, sources: &[Words], mut alu: Alu) -> Words {
-        let Some(placed) = sources.iter().map(|own| self.packed_source(own)).collect::<Option<SmallVec<[_; 3]>>>()
-        else {
+        let mut placed = [([self.unspecified; 2], [false; 2]); 3];
+        if sources
+            .iter()
+            .zip(&mut placed)
+            .try_for_each(|(own, slot)| self.packed_source(own).map(|found| *slot = found))
+            .is_none()
+        {
             let plain = [isa::v_fma_f32, isa::v_mul_f32, isa::v_add_f32][opcode.index() - isa::v_pk_fma_f32.index()];
-            let half = |lane: usize| {
-                let op = self.valu(
+            return list(&[0, 1].map(|lane| {
+                let mut words = [0, 1, 2].map(|index| sources[index.min(sources.len() - 1)][lane]);
+                let op = self.valu_in_place(
                     plain,
-                    &sources.iter().map(|own| own[lane]).collect::<Words>(),
-                    Alu { neg: alu.neg, ..Alu::default() },
+                    &mut words[..sources.len()],
+                    Alu { neg: alu.neg, ..Alu::default() }.pack(),
                 );
                 self.out.result(op)
-            };
-            return (0..2).map(half).collect();
-        };
-        for (index, (pair, [low, high])) in placed.iter().enumerate() {
+            }));
+        }
+        for (index, (pair, [low, high])) in placed[..sources.len()].iter().enumerate() {
             alu.op_sel.set(index, *low);
             alu.op_sel_hi.set(index, *high);
             self.pairs.extend(
@@ -254,7 +260,8 @@ impl Selector<'_> {
                     .filter(|_| low != high && self.out.ty(pair[0]) == Bank::Vector.ty()),
             );
         }
-        let op = self.valu(opcode, &placed.iter().flat_map(|source| source.0).collect::<SmallVec<[Value; 6]>>(), alu);
+        let op =
+            self.valu_in_place(opcode, placed.map(|source| source.0)[..sources.len()].as_flattened_mut(), alu.pack());
         self.result_words(op)
     }
 

@@ -10,7 +10,7 @@ use super::Selector;
 use super::addresses::Address;
 use super::integer::SHR;
 use super::operands::CopyKey;
-use crate::machine::{Words, row_after};
+use crate::machine::{Words, list, row_after};
 use crate::target::{CONSTANT_32, SCALAR_OFFSETS, is_scalar_load};
 
 /// The instruction of a vector family that moves 1, 2, 4, 8, 12 or 16 bytes, given its first load.
@@ -113,7 +113,7 @@ impl Selector<'_> {
         };
         let mut loaded = Words::new();
         for (start, size) in pieces(bytes) {
-            let (mut operands, mut is_high) = (before.clone(), false);
+            let (mut operands, mut is_high) = (list(&before), false);
             match data.map(|data| &data[start as usize / 4..(start + size).div_ceil(4) as usize]) {
                 Some(&[word]) if size < 4 => {
                     let (whole, high) = self.as_half(word);
@@ -123,7 +123,7 @@ impl Selector<'_> {
                 Some(words) if is_paired => {
                     words.chunks(words.len() / 2).for_each(|half| operands.extend(self.in_bank(Bank::Vector, half)))
                 }
-                Some(words) => operands.extend(self.in_bank(Bank::Vector, words)),
+                Some(words) => operands.extend_from_slice(&self.in_bank(Bank::Vector, words)),
                 None => {}
             }
             operands.extend_from_slice(&after);

@@ -187,7 +187,7 @@ impl<'a> Selector<'a> {
             sw::CycleCounter => self.clock(isa::s_memtime),
             sw::SteadyCounter => self.clock(isa::s_memrealtime),
             vector::Extract | vector::FromElements | sw::Repack => self.reshape(op)?,
-            _ if source.operands(op).is_empty() || !source.info(op).traits.contains(Traits::PURE) => {
+            _ if source.operands(op).is_empty() || !source.traits(op).contains(Traits::PURE) => {
                 return Err(self.refusal(op));
             }
             _ => return self.computation(op, ty),
