@@ -12,8 +12,39 @@ pub(crate) struct Array {
     kind: Option<TypeChar>,
 }
 
+/// NumPy's own limit.
+const HEADER_BYTES: usize = 10_000;
+/// The time to parse a header grows exponentially with its depth.
+const HEADER_DEPTH: usize = 6;
+
+fn check_header(file: &[u8]) -> Result<(), String> {
+    let end = if file.get(6) == Some(&1) { 10 } else { 12 };
+    let Some(length) = file.get(8..end).filter(|_| file.starts_with(b"\x93NUMPY")).map(from_bytes) else {
+        return Ok(());
+    };
+    if length > HEADER_BYTES as u64 {
+        return Err(format!("the header is longer than {HEADER_BYTES} bytes"));
+    }
+    let (mut bytes, mut depth, mut quote) = (file[end..].iter().take(length as usize), 0usize, None);
+    while let Some(&byte) = bytes.next() {
+        match (quote, byte) {
+            (Some(_), b'\\') => _ = bytes.next(),
+            (Some(open), _) => quote = quote.filter(|_| byte != open),
+            (None, b'\'' | b'"') => quote = Some(byte),
+            (None, b'(' | b'[' | b'{') if depth == HEADER_DEPTH => {
+                return Err(format!("the header is nested more than {HEADER_DEPTH} deep"));
+            }
+            (None, b'(' | b'[' | b'{') => depth += 1,
+            (None, b')' | b']' | b'}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 impl Array {
     pub fn parse(file: &[u8]) -> Result<Self, String> {
+        check_header(file)?;
         let mut data = file;
         let header = NpyHeader::from_reader(&mut data).map_err(|error| error.to_string())?;
         let kind = match header.dtype() {

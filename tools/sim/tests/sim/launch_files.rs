@@ -47,3 +47,16 @@ fn mistakes_are_named() {
         assert!(error.contains(wanted), "{error}");
     }
 }
+
+#[test]
+fn arrays_with_outlandish_headers_are_refused() {
+    let launch = format!(r#"{{"kernel": "k", "grid": [1, 1, 1], "block": [1, 1, 1], "args": [{BUFFER}]}}"#);
+    let cases = [
+        ([b"\x93NUMPY\x01\x00\xf0\x00", "{'}':".repeat(48).as_bytes()].concat(), "nested more than 6 deep"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "longer than 10000 bytes"),
+    ];
+    for (array, wanted) in cases {
+        let error = LaunchFile::parse_with(launch.as_bytes(), "".as_ref(), |_| Ok(array.clone())).unwrap_err();
+        assert!(error.contains(wanted), "{error}");
+    }
+}
