@@ -1,9 +1,9 @@
 //! Passes 32 bits between blocks where an `i64` is known to fit them, as most counters and indices do.
 
 use rustc_hash::FxHashMap;
-use stepwell_dialects::Emit;
 use stepwell_dialects::arith::{self, Overflow, Wrap};
-use stepwell_ir::{Block, Body, Build, Builder, Cfg, Result, Rewrite, Type};
+use stepwell_dialects::{Emit, ptr};
+use stepwell_ir::{Block, Body, Build, Builder, Cfg, Result, Rewrite, Type, Value};
 
 use crate::analysis::Facts;
 use crate::simplify::{Effort, clean_up, sweep};
@@ -19,6 +19,9 @@ fn run(function: &mut Function<'_>) -> Result<()> {
         return Ok(());
     }
     let cfg = function.body.graph();
+    if !cfg.order()[1..].iter().any(|&block| may_have_narrow_argument(function.body, &cfg, block)) {
+        return Ok(());
+    }
     Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
     let (facts, body) = (Facts::of(function, &cfg), &mut *function.body);
     let fits = |body: &Body, value| body.ty(value) == Type::I64 && facts.get(body, value).fits_signed(32);
@@ -76,4 +79,32 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     })?;
     clean_up(function);
     Ok(())
+}
+
+/// A quick look that spares most functions their facts: only its loop's test bounds a counter, and nothing a loaded value.
+fn may_have_narrow_argument(body: &Body, cfg: &Cfg, block: Block) -> bool {
+    let may_be_narrow = |index: usize, arg: Value| {
+        cfg.predecessors(block).iter().all(|edge| {
+            let incoming = edge.args(body)[index];
+            if cfg.number(edge.from) < cfg.number(block) {
+                return may_fit(body, incoming, 3);
+            }
+            let test = body.own_operands(body.terminator(edge.from)).first().and_then(|&test| body.def_op(test));
+            test.is_some_and(|test| body.operands(test).iter().any(|side| [arg, incoming].contains(side)))
+        })
+    };
+    body.block_args(block)
+        .iter()
+        .enumerate()
+        .any(|(index, &arg)| body.ty(arg) == Type::I64 && may_be_narrow(index, arg))
+}
+
+/// If another argument that this depends on may fit, that one is found by itself.
+fn may_fit(body: &Body, value: Value, depth: u32) -> bool {
+    body.def_op(value).is_some_and(|op| match body.opcode(op) {
+        arith::AddI | arith::SubI | arith::MulI | arith::ShLI | arith::OrI | arith::XOrI => {
+            depth == 0 || body.operands(op).iter().all(|&operand| may_fit(body, operand, depth - 1))
+        }
+        opcode => opcode != ptr::Load,
+    })
 }

@@ -18,7 +18,10 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let cfg = body.graph();
     let dominators = cfg.dominators();
-    share_addresses(body, &cfg, dominators);
+    // Two guards take five blocks, and the two sides of one take four.
+    if cfg.order().len() >= 4 {
+        share_addresses(body, &cfg, dominators);
+    }
     // By value: the first and the last block that uses it, in the order in which a subtree of dominators is one range.
     let (order, mut spans) = (dominators.preorder(&cfg), vec![(u32::MAX, 0); body.value_count()]);
     let mut ranks = vec![0; order.len()];
@@ -31,11 +34,16 @@ fn run(function: &mut Function<'_>) -> Result<()> {
             }
             _ => Default::default(),
         };
+        let widen = |span: &mut (u32, u32), rank: u32| *span = (span.0.min(rank), span.1.max(rank));
+        if sides.is_empty() {
+            let (rank, used) = (ranks[cfg.number(block)], body.ops(block).iter().flat_map(|&op| body.operands(op)));
+            used.for_each(|value| widen(&mut spans[value.index()], rank));
+            continue;
+        }
         let mut ops = std::mem::take(body.ops_mut(block));
         ops.reverse();
         ops.retain(|&op| {
-            let is_movable = !sides.is_empty()
-                && body.results(op).len() == 1
+            let is_movable = body.results(op).len() == 1
                 && body.traits(op) & (Traits::PURE | Traits::CONVERGENT | Traits::CONSTANT) == Traits::PURE;
             let holds_all_uses = |side: &&Block| {
                 let (first, last) = spans[body.result(op).index()];
@@ -44,15 +52,13 @@ fn run(function: &mut Function<'_>) -> Result<()> {
             };
             let side = sides.iter().find(|side| is_movable && holds_all_uses(side));
             let rank = ranks[cfg.number(*side.unwrap_or(&block))];
-            body.operands(op).iter().for_each(|value| {
-                spans[value.index()] = (spans[value.index()].0.min(rank), spans[value.index()].1.max(rank))
-            });
+            body.operands(op).iter().for_each(|value| widen(&mut spans[value.index()], rank));
             side.inspect(|&&side| sunk[cfg.number(side)].push(op)).is_none()
         });
         ops.reverse();
         *body.ops_mut(block) = ops;
     }
-    for (&block, ops) in cfg.order().iter().zip(sunk) {
+    for (&block, ops) in cfg.order().iter().zip(sunk).filter(|(_, ops)| !ops.is_empty()) {
         body.ops_mut(block).splice(..0, ops.into_iter().rev());
     }
     Ok(())

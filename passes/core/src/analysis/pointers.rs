@@ -91,7 +91,8 @@ impl Place {
 /// How many constant offsets [`Pointers::place`] looks through. Simplified code has one.
 const MAX_OFFSETS: usize = 8;
 
-/// The origin of each pointer of a function.
+/// The origin of each pointer of a function. By default none is known.
+#[derive(Default)]
 pub struct Pointers {
     origins: Vec<Origin>,
 }

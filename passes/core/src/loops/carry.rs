@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{DataLayout, Emit, PointerType, arith, ptr};
-use stepwell_ir::{Body, Op, Type, Value};
+use stepwell_ir::{Body, Builder, Op, Type, Value};
 
 use super::rounds::Rounds;
 use crate::analysis::{Place, Pointers};
@@ -27,7 +27,7 @@ fn exposed(body: &Body, layout: &DataLayout, pointers: &Pointers, ops: impl Iter
         access.address = body.resolve(access.address);
         let place = pointers.place_in(body, layout, &access);
         let place = Place { base: body.resolve(place.base), ..place };
-        if stores.iter().all(|store| !store.may_overlap(&place, body)) {
+        if access.access.invariant || stores.iter().all(|store| !store.may_overlap(&place, body)) {
             found.push((op, access, place));
         }
         stores.extend((body.opcode(op) == ptr::Store).then_some(place));
@@ -75,8 +75,7 @@ fn carry(
     let (ty, is_signed) = (body.ty(old), extension.is_some_and(|op| body.opcode(op) == arith::ExtSI));
     let offset = rounds.constant(layout.index_type(body.ty(place.base).space()?), place.offset);
     let base = if rounds.is_invariant(place.base) { place.base } else { rounds.first(place.base) };
-    let widen =
-        |b: &mut stepwell_ir::Builder<'_>, value: Value| if is_narrow { b.resize(value, ty, is_signed) } else { value };
+    let widen = |b: &mut Builder<'_>, value: Value| if is_narrow { b.resize(value, ty, is_signed) } else { value };
     let first = rounds.before(|b| {
         let address = if place.offset == 0 { base } else { b.ptr_add(base, offset) };
         let value = b.load(access.ty, address, access.access);

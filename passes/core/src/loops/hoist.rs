@@ -3,119 +3,141 @@
 //! A load moves out of one loop, if every round runs it and the loop cannot write what it reads. The same analyses then
 //! serve the work on innermost loops in `strength`, `carry` and `rounds`.
 
+use std::cell::OnceCell;
+
 use stepwell_dialects::arith::{Overflow, Wrap};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{arith, ptr};
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
-use stepwell_ir::{Body, Cfg, Op, Result, Traits, Value};
+use stepwell_ir::{Block, Body, Cfg, Graph, Op, Result, Traits, Value};
 
 use super::rounds::Rounds;
 use super::{carry, strength};
 use crate::Function;
 use crate::analysis::{Loop, Loops, Pointers, Writes};
 
+struct Hoister<'g> {
+    cfg: &'g Graph,
+    /// Twice the place in the loops' order of the block that defines each value; zero outside all loops. An op that
+    /// leaves a loop counts as just before its header.
+    positions: SecondaryMap<Value, u32>,
+    uses: Vec<u32>,
+    /// By loop: the ops that leave it.
+    hoisted: Vec<Vec<Op>>,
+    /// With what each loop writes. Only a load from an invariant address needs them.
+    pointers: OnceCell<(Pointers, Vec<Writes>)>,
+}
+
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let Some(cfg) = super::analyse(function.body) else { return Ok(()) };
     let loops = cfg.loops();
-    let pointers = Pointers::of(function, &cfg);
-    let writes = writes_by_loop(function, &cfg, loops, &pointers);
-    // The place in the order of each value's definition. An op that leaves a loop counts as just before its header.
-    let mut positions = SecondaryMap::<Value, u32>::with_capacity(function.body.value_count());
-    let mut hoisted: Vec<Vec<Op>> = vec![Vec::new(); loops.iter().len()];
-    let (uses, mut is_hoisted) = (function.body.use_counts(), vec![false; function.body.op_count()]);
-    // The loops around the block, outermost first, each with twice the place of its header.
-    let mut around: Vec<(Loop, u32)> = Vec::new();
+    let mut hoister = Hoister {
+        cfg: &cfg,
+        positions: SecondaryMap::with_capacity(function.body.value_count()),
+        uses: function.body.use_counts(),
+        hoisted: vec![Vec::new(); loops.iter().len()],
+        pointers: OnceCell::new(),
+    };
+    // The loops around the block, outermost first, each with the position of its header.
+    let (mut around, mut left) = (Vec::<(Loop, u32)>::new(), Vec::new());
     for (position, &block) in (0..).step_by(2).zip(loops.order()) {
         while around.pop_if(|last| !loops.contains(&cfg, last.0, block)).is_some() {}
         around.extend(loops.headed_by(&cfg, block).map(|this| (this, position)));
-        function.body.block_args(block).iter().for_each(|&arg| positions[arg] = position);
-        let mut has_passed_effect = false;
-        let mut ops = std::mem::take(function.body.ops_mut(block));
-        for &op in &ops {
-            let innermost = around.last().map_or(0, |&(_, start)| start);
-            let regrouped = regroup(
-                function.body,
-                op,
-                &uses,
-                |value| positions[value] < innermost,
-                |value| positions[value] == position,
-            );
-            for op in regrouped.into_iter().chain([op]) {
-                let body = &*function.body;
-                let (traits, last_operand) =
-                    (body.traits(op), body.operands(op).iter().map(|&operand| positions[operand]).max().unwrap_or(0));
-                let runs_first = |&&(this, start): &&(Loop, u32)| {
-                    last_operand < start && loops.header(this) == block && !has_passed_effect
-                };
-                let left = match MemoryOp::of(body, op)
-                    .filter(|access| body.opcode(op) == ptr::Load && access.access.is_plain())
-                {
-                    Some(access) => around.last().filter(runs_first).filter(|(this, _)| {
-                        let writes = &writes[this.index()];
-                        access.access.invariant
-                            || !writes.synchronises && !writes.may_touch(&pointers.place(function, &access), body)
-                    }),
-                    None if traits.is_speculatable() => {
-                        around.get(around.partition_point(|&(_, start)| start <= last_operand))
-                    }
-                    None if traits & (Traits::PURE | Traits::CONVERGENT) == Traits::PURE => {
-                        around.last().filter(runs_first)
-                    }
-                    None => None,
-                };
-                has_passed_effect |= traits.may_write() && !traits.contains(Traits::ARGUMENT_MEMORY);
-                body.results(op).for_each(|result| positions[result] = left.map_or(position, |(_, start)| start - 1));
-                left.inspect(|(this, _)| hoisted[this.index()].push(op));
-                is_hoisted[op.index()] = left.is_some();
-            }
+        if !around.is_empty() && hoister.visit(function, block, position, &around) {
+            left.push((block, position));
         }
-        ops.retain(|op| !is_hoisted[op.index()]);
-        *function.body.ops_mut(block) = ops;
     }
-    let mut preheaders = vec![None; hoisted.len()];
-    for (this, ops) in loops.iter().zip(hoisted).filter(|(_, ops)| !ops.is_empty()) {
-        let before = *preheaders[this.index()].insert(super::preheader(function.body, &cfg, loops, this));
-        let end = function.body.ops(before).len() - 1;
-        function.body.ops_mut(before).splice(end..end, ops);
+    let body = &mut *function.body;
+    for (block, position) in left {
+        let mut ops = std::mem::take(body.ops_mut(block));
+        ops.retain(|&op| body.results(op).all(|result| hoister.positions[result] == position));
+        *body.ops_mut(block) = ops;
     }
-    let (mut constants, mut has_replaced_values) = (Vec::new(), false);
-    for (target, this) in
-        function.env.target.into_iter().flat_map(|target| super::innermost(loops).map(move |this| (target, this)))
-    {
-        let header = loops.header(this);
-        let mut latches = cfg.predecessors(header).iter().filter(|edge| loops.contains(&cfg, this, edge.from));
-        let (Some(&latch), None) = (latches.next(), latches.next()) else { continue };
-        let mut rounds = Rounds {
-            body: function.body,
-            cfg: &cfg,
-            loops,
-            this,
-            latch,
-            preheader: preheaders[this.index()],
-            positions: &mut positions,
-            start: 2 * loops.position(&cfg, header) as u32,
-            uses: &uses,
-            constants: &mut constants,
-            counters: Default::default(),
-            has_replaced_values: false,
-        };
-        rounds.find_counters();
-        if !rounds.counters.is_empty() {
-            strength::reduce(&mut rounds, target.has_scalar_unit());
-            rounds.merge_counters();
-            rounds.delay_steps();
-        }
-        carry::carry_loads(&mut rounds, function.layout, &pointers);
-        has_replaced_values |= rounds.has_replaced_values;
+    let mut preheaders = vec![None; loops.iter().len()];
+    for (this, ops) in loops.iter().zip(std::mem::take(&mut hoister.hoisted)).filter(|(_, ops)| !ops.is_empty()) {
+        let before = *preheaders[this.index()].insert(super::preheader(body, &cfg, loops, this));
+        let end = body.ops(before).len() - 1;
+        body.ops_mut(before).splice(end..end, ops);
     }
-    function.body.ops_mut(function.body.entry()).splice(..0, constants);
-    if has_replaced_values {
-        function.body.resolve_all();
+    if let Some(target) = function.env.target {
+        hoister.shorten_rounds(function, &preheaders, target.has_scalar_unit());
     }
     let order = function.body.graph().order().to_vec();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
     *function.body.blocks_mut(Body::ROOT) = order;
     Ok(())
+}
+
+impl Hoister<'_> {
+    /// Notes the ops that leave a block, and says whether any does.
+    fn visit(&mut self, function: &mut Function<'_>, block: Block, position: u32, around: &[(Loop, u32)]) -> bool {
+        let (loops, (innermost, start)) = (self.cfg.loops(), around[around.len() - 1]);
+        function.body.block_args(block).iter().for_each(|&arg| self.positions[arg] = position);
+        let (mut runs_first, mut is_left) = (position == start, false);
+        for index in 0..function.body.ops(block).len() {
+            let (op, positions) = (function.body.ops(block)[index], &self.positions);
+            let (is_invariant, is_local) = (|value| positions[value] < start, |value| positions[value] == position);
+            for op in regroup(function.body, op, &self.uses, is_invariant, is_local).into_iter().chain([op]) {
+                let (body, traits) = (&*function.body, function.body.traits(op));
+                let last = body.operands(op).iter().fold(0, |last, &operand| self.positions[operand].max(last));
+                let is_unwritten = |access: MemoryOp| {
+                    let (pointers, writes) = self.pointers.get_or_init(|| writes_by_loop(function, self.cfg, loops));
+                    let writes = &writes[innermost.index()];
+                    !writes.synchronises && !writes.may_touch(&pointers.place(function, &access), body)
+                };
+                let leaves = || match MemoryOp::of(body, op).filter(|_| body.opcode(op) == ptr::Load) {
+                    Some(load) => load.access.is_plain() && (load.access.invariant || is_unwritten(load)),
+                    None => traits & (Traits::PURE | Traits::CONVERGENT) == Traits::PURE,
+                };
+                let left = match traits.is_speculatable() {
+                    _ if last >= start || body.results(op).len() == 0 => None,
+                    true => around.get(around.partition_point(|&(_, start)| start <= last)),
+                    false => around.last().filter(|_| runs_first && leaves()),
+                };
+                runs_first &= !traits.may_write() || traits.contains(Traits::ARGUMENT_MEMORY);
+                body.results(op).for_each(|result| self.positions[result] = left.map_or(position, |left| left.1 - 1));
+                is_left |= left.inspect(|(this, _)| self.hoisted[this.index()].push(op)).is_some();
+            }
+        }
+        is_left
+    }
+
+    fn shorten_rounds(&mut self, function: &mut Function<'_>, preheaders: &[Option<Block>], has_scalar_unit: bool) {
+        let (cfg, loops) = (self.cfg, self.cfg.loops());
+        let pointers = self.pointers.take().map(|known| known.0).unwrap_or_default();
+        let (mut constants, mut has_replaced_values) = (Vec::new(), false);
+        for this in super::innermost(loops) {
+            let header = loops.header(this);
+            let mut latches = cfg.predecessors(header).iter().filter(|edge| loops.contains(cfg, this, edge.from));
+            let (Some(&latch), None) = (latches.next(), latches.next()) else { continue };
+            let mut rounds = Rounds {
+                body: function.body,
+                cfg,
+                loops,
+                this,
+                latch,
+                preheader: preheaders[this.index()],
+                positions: &mut self.positions,
+                start: 2 * loops.position(cfg, header) as u32,
+                uses: &self.uses,
+                constants: &mut constants,
+                counters: Default::default(),
+                has_replaced_values: false,
+            };
+            rounds.find_counters();
+            if !rounds.counters.is_empty() {
+                strength::reduce(&mut rounds, has_scalar_unit);
+                rounds.merge_counters();
+                rounds.delay_steps();
+            }
+            carry::carry_loads(&mut rounds, function.layout, &pointers);
+            has_replaced_values |= rounds.has_replaced_values;
+        }
+        function.body.ops_mut(function.body.entry()).splice(..0, constants);
+        if has_replaced_values {
+            function.body.resolve_all();
+        }
+    }
 }
 
 /// Turns `(varying + a) + b` into `varying + (a + b)` if `a` and `b` are invariant, and returns the inner add.
@@ -143,14 +165,15 @@ fn regroup(
     Some(inner)
 }
 
-fn writes_by_loop(function: &Function<'_>, cfg: &Cfg, loops: &Loops, pointers: &Pointers) -> Vec<Writes> {
+fn writes_by_loop(function: &Function<'_>, cfg: &Cfg, loops: &Loops) -> (Pointers, Vec<Writes>) {
+    let pointers = Pointers::of(function, cfg);
     let mut writes = vec![Writes::default(); loops.iter().len()];
     for (&block, this) in cfg.order().iter().filter_map(|block| Some((block, loops.of(cfg, *block)?))) {
-        function.body.ops(block).iter().for_each(|&op| writes[this.index()].add(function, pointers, op));
+        function.body.ops(block).iter().for_each(|&op| writes[this.index()].add(function, &pointers, op));
     }
     for (this, parent) in loops.iter().filter_map(|this| Some((this, loops.parent(this)?))) {
         let inner = writes[this.index()].clone();
         writes[parent.index()].extend(&inner);
     }
-    writes
+    (pointers, writes)
 }

@@ -165,7 +165,10 @@ impl Rounds<'_> {
         let old = std::mem::take(self.body.ops_mut(self.latch.from));
         self.body.ops_mut(self.latch.from).reserve(old.len());
         let mut waiting = SmallVec::<[Op; MAX_COUNTERS]>::new();
-        for (index, &op) in old.iter().enumerate() {
+        let first =
+            old.iter().position(|&op| self.counters.iter().any(|counter| counter.add == op)).unwrap_or(old.len());
+        self.body.ops_mut(self.latch.from).extend(&old[..first]);
+        for (index, &op) in old.iter().enumerate().skip(first) {
             waiting.retain(|&mut add| {
                 let (next, body) = (self.body.result(add), &mut *self.body);
                 let mut uses = (0..body.operands(op).len()).filter(|&at| body.resolve(body.operand(op, at)) == next);
