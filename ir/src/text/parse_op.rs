@@ -182,6 +182,9 @@ impl<'a> Parser<'a> {
             bail!(state.loc, "an op can have at most {} results", limits::RESULTS);
         }
         let loc = self.trailing_location(state.loc)?;
+        if self.body.op_count().is_multiple_of(256) {
+            self.make_room();
+        }
         let op = self.body.create(state.opcode, &state.operands, &state.results, state.props, loc);
         if !state.successors.is_empty() {
             self.body.set_successors(op, &state.successors);
@@ -195,6 +198,16 @@ impl<'a> Parser<'a> {
         Ok(op)
     }
 
+    /// Room that stays unused costs no memory, but each copy of a table does. So a large function grows in long steps.
+    #[cold]
+    fn make_room(&mut self) {
+        const TEXT_PER_OP: usize = 24;
+        let count = self.body.op_count();
+        if count.is_power_of_two() && (count / 256).ilog2().is_multiple_of(3) {
+            self.body.reserve((7 * count).min((self.text.len() - self.pos) / TEXT_PER_OP));
+        }
+    }
+
     #[inline(never)]
     fn symbol(&mut self, scope: Block, info: &OpInfo, is_generic: bool, op: &mut OpState) -> Result<()> {
         let cx = self.cx;
@@ -204,7 +217,7 @@ impl<'a> Parser<'a> {
         std::mem::swap(&mut self.module.top, &mut self.body);
         let spare = std::mem::replace(&mut self.body, Body::new(cx));
         // The functions of a file tend to be of one size, and growing a table costs more than a little slack.
-        self.body.reserve(self.module.bodies.last().map_or(0, |last| (last.op_count() * 3 / 2).min(256)));
+        self.body.reserve(self.module.bodies.last().map_or(0, |last| (last.op_count() * 5 / 4).min(256)));
         let (outer, pending) = (self.values.enter(true), std::mem::take(&mut self.pending));
         let (outer_blocks, had_placeholders) = (self.blocks.enter(true), std::mem::take(&mut self.has_placeholders));
         self.parts(info, is_generic, None, op)?;

@@ -178,10 +178,12 @@ impl<'a> Importer<'a> {
         const TEXT_PER_OP: usize = 48;
         /// The passes make about this many ops for each that is read.
         const GROWTH: usize = 4;
+        /// The text may be mostly comments.
+        const MOST_RESERVED: usize = 1 << 18;
         self.reset_body();
         let ops = (entity.end - entity.offset) / TEXT_PER_OP + 8;
-        self.body.reserve(GROWTH * ops);
-        self.locals.reserve(ops);
+        self.body.reserve((GROWTH * ops).min(MOST_RESERVED));
+        self.locals.reserve(ops.min(MOST_RESERVED));
         (self.cursor, self.loc) = (self.outline.cursor(head.body_offset), entity.loc);
         if head.is_variadic {
             bail!(entity.loc, "functions with a variable number of arguments are not supported");

@@ -11,6 +11,9 @@ use stepwell_ir::{Block, Body, Cfg, Edge, Op, Type, Value};
 use super::Fact;
 use crate::{Function, Target};
 
+/// By how many values the table grows at a time.
+const STEP: usize = 64;
+
 /// A [`Fact`] for each scalar integer of at most 64 bits.
 pub struct Facts<'a> {
     /// By value. All zeros, which no fact is, where nothing has been recorded.
@@ -42,7 +45,9 @@ impl<'a> Facts<'a> {
     /// No facts yet, for a pass that records them as it goes.
     pub fn empty(function: &Function<'a>) -> Self {
         let bounds = LaunchBounds::of(function.cx, function.symbol);
-        Self { table: vec![[0; 4]; function.body.value_count() * 3 / 2 + 64], target: function.env.target, bounds }
+        let mut table = Vec::with_capacity(2 * function.body.value_count() + STEP);
+        table.resize(function.body.value_count(), [0; 4]);
+        Self { table, target: function.env.target, bounds }
     }
 
     /// What is known of a value. Of one that is no integer of at most 64 bits, nothing is.
@@ -58,7 +63,7 @@ impl<'a> Facts<'a> {
     #[inline]
     pub fn set(&mut self, value: Value, fact: Fact) {
         if value.index() >= self.table.len() {
-            self.table.resize(value.index() * 5 / 4 + 64, [0; 4]);
+            self.table.resize(value.index() + STEP, [0; 4]);
         }
         self.table[value.index()] = [fact.zeros, fact.ones, fact.min, fact.max];
     }
