@@ -217,6 +217,7 @@ impl Writer<'_> {
         };
         let has_room = |induction: &&Index| induction.step.abs() * induction.last * scale <= room - size;
         let mut inductions: Vec<_> = self.inductions.iter().filter(has_room).cloned().collect();
+        inductions.retain(|_| !self.chance(5));
         let mut steps = [0, 1, 2];
         self.rng.shuffle(&mut steps);
         for step in steps {

@@ -30,6 +30,8 @@ impl Writer<'_> {
     /// Several accesses next to each other, which a compiler may merge. Gives what the loads add up to.
     fn neighbours(&mut self, ty: Type, depth: u32, stores: bool) -> Option<String> {
         let (size, align) = (ty.bytes(), self.pick(&[1, 4, 8, 16, 16]));
+        // A loop that steps by one element meets what its last round loaded or stored.
+        let align = if !self.inductions.is_empty() && size.is_power_of_two() && self.rng.bool() { size } else { align };
         let count = self.rng.u32(2..=4).min(SLOT / size);
         let is_own = stores || self.rng.bool();
         let (base, mut sum) = (self.address(size * count, align, is_own, true), None);
@@ -221,7 +223,7 @@ impl Writer<'_> {
     /// Writes a statement, and gives the new value of its target, which has the type `ty`, if it assigns one.
     pub fn statement(&mut self, ty: Type, statement: Statement) -> Option<String> {
         let Statement { depth, target, is_converged, .. } = statement;
-        if self.plan.has_counted_loops && ty != Type::POINTER && self.inductions.len() < 2 && self.chance(12) {
+        if self.plan.is_elaborate && ty != Type::POINTER && self.inductions.len() < 2 && self.chance(12) {
             return Some(self.counted_loop(ty, statement));
         }
         let (is_integer, kind) =
@@ -235,6 +237,12 @@ impl Writer<'_> {
                 let is_own = may_vary && !self.chance(3);
                 let address = self.address(ty.bytes(), align, is_own, true);
                 return Some(self.load(ty, &address, align, if is_own { kind } else { "" }));
+            }
+            6 | 7 if !self.inductions.is_empty() && may_vary => {
+                let address = self.address(ty.bytes(), align, true, true);
+                let (old, value) = (self.load(ty, &address, align, ""), self.value(ty, 0));
+                let new = pure!(self, "{} {ty} {old}, {value}", if ty.is_float() { "fadd" } else { "add" });
+                self.store(ty, &new, &address, align, "");
             }
             6..=9 => {
                 let (value, address) = (self.value(ty, depth), self.address(ty.bytes(), align, true, true));

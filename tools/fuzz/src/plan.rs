@@ -84,7 +84,8 @@ pub struct Plan {
     /// Attributes of the kernel's buffers, and AMDGPU attributes of the kernel.
     pub(crate) buffer_attributes: &'static str,
     pub(crate) amd_attributes: &'static str,
-    pub(crate) has_counted_loops: bool,
+    /// It has counted loops and long switches.
+    pub(crate) is_elaborate: bool,
     /// The kernel comes last. A function calls only those before it.
     pub(crate) functions: Vec<Function>,
 }
@@ -257,7 +258,7 @@ impl Plan {
             biases,
             buffer_attributes,
             amd_attributes,
-            has_counted_loops: seed % 3 != 1,
+            is_elaborate: seed % 3 != 1,
             functions: (0..=helpers).map(|index| Function::random(rng, index == helpers)).collect(),
         }
     }

@@ -183,8 +183,11 @@ impl Writer<'_> {
             Exit::Switch(ref targets) => {
                 let (ty, mut case) = (Type::int(self.pick(&[8, 32, 32, 64])), self.rng.i128(-2..3));
                 let selector = self.value(ty, condition.depth);
-                let (selector, mut cases) = (pure!(self, "srem {ty} {selector}, 11"), String::new());
-                for target in targets {
+                // Twice the cases are enough for a jump table.
+                let rounds = if self.plan.is_elaborate { self.rng.usize(1..=2) } else { 1 };
+                let (selector, mut cases) = (pure!(self, "srem {ty} {selector}, {}", 11 * rounds), String::new());
+                let targets = targets.repeat(rounds);
+                for target in &targets {
                     let _ = write!(cases, " {ty} {case}, label %b{target}");
                     case += self.pick(&[1, 1, 1, 3]);
                 }
