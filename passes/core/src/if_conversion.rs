@@ -1,11 +1,12 @@
 //! Runs the few cheap ops of a branch's sides whichever way it goes, and picks their results with selects.
 //!
-//! A branch costs several instructions on a GPU, and when lanes disagree both sides run anyway.
+//! A branch costs several instructions on a GPU, and when lanes disagree both sides run anyway. An edge that decides
+//! the next branch goes past it.
 
 use smallvec::SmallVec;
-use stepwell_dialects::{Emit, arith, cf, math};
+use stepwell_dialects::{Constants, Emit, arith, cf, math};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Builder, Op, Result, Value};
+use stepwell_ir::{Block, Body, Builder, Cfg, Op, Result, Value};
 
 use crate::{Function, Pass, control_flow};
 
@@ -38,6 +39,10 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     // From the end, so that inner branches go first.
     for &block in order.iter().rev() {
         changed |= flatten(body, block, &mut entries).or_else(|| merge_conditions(body, block, &mut entries)).is_some();
+    }
+    let mut uses = None;
+    for &block in &order[1..] {
+        changed |= thread(body, &cfg, block, &mut uses).is_some();
     }
     if changed {
         control_flow::simplify(body);
@@ -132,4 +137,28 @@ fn merge_conditions(body: &mut Body, block: Block, entries: &mut [u32]) -> Optio
     body.set_opcode(branch, cf::CondBr, body.raw_props(outer) | body.raw_props(inner));
     entries[outside.0.index()] -= 1;
     Some(())
+}
+
+/// Takes the edges that pass a constant to a block that only tests it straight to where they end up, as after `a && b`.
+fn thread(body: &mut Body, cfg: &Cfg, block: Block, uses: &mut Option<Vec<u32>>) -> Option<()> {
+    let (&[test], &[arg]) = (body.ops(block), body.block_args(block)) else { return None };
+    let is_join = cfg.predecessors(block).iter().all(|edge| cfg.number(edge.from) < cfg.number(block));
+    body.view::<cf::CondBr>(test).filter(|branch| is_join && branch.condition == arg && !branch.hints.no_unroll)?;
+    let mut is_changed = false;
+    for edge in cfg.predecessors(block) {
+        // Flattening may have replaced the branch since the graph was built.
+        let (op, index) = (body.terminator(edge.from), edge.index as usize);
+        let passed = body.successors(op).get(index).filter(|next| next.block == block).map(|_| edge.args(body)[0]);
+        let Some(holds) = passed.and_then(|passed| body.const_bits(passed)) else { continue };
+        if uses.get_or_insert_with(|| body.use_counts())[arg.index()] == 1 {
+            body.edit_successors(op, |body, other, target, args| {
+                if other == index {
+                    let side = usize::from(holds == 0);
+                    (*target, *args) = (body.successors(test)[side].block, body.successor_args(test, side).into());
+                }
+            });
+            is_changed = true;
+        }
+    }
+    is_changed.then_some(())
 }

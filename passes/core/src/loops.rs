@@ -3,6 +3,7 @@
 mod carry;
 mod estimate;
 mod hoist;
+mod nests;
 mod rotate;
 mod rounds;
 mod runtime;
@@ -26,8 +27,11 @@ pub static HOIST: Pass = Pass::function(
 );
 
 /// Moves the test of a loop to its end.
-pub static ROTATE: Pass =
-    Pass::function("rotate-loops", "Move the test of a loop from its top to its bottom", rotate::run);
+pub static ROTATE: Pass = Pass::function(
+    "rotate-loops",
+    "Move the test of a loop from its top to its bottom, and join a loop with an empty one around it",
+    rotate::run,
+);
 
 /// Unrolls loops.
 pub static UNROLL: Pass =

@@ -1,6 +1,6 @@
 //! The passes that remove, move, merge or annotate accesses to memory.
 
-mod forward;
+pub(crate) mod forward;
 mod merge;
 mod promote;
 mod read_only;

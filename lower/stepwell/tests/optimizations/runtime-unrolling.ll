@@ -1,6 +1,6 @@
 ; RUN: stepwell-run %s -mcpu=sm_90 --launch %S/../traps/launch.json --find-broken-pass
 ; RUN: stepwell-llc %s -mcpu=sm_90 -o - | FileCheck %s
-; Each thread runs another number of rounds, up to a bound so near the least integer that three steps below it wrap.
+; Each thread runs another number of rounds, up to a bound so near the least integer that seven steps below it wrap.
 
 ; CHECK: ld.global
 ; CHECK-NOT: bra

@@ -8,9 +8,9 @@ use stepwell_dialects::abi::{self, Passing, Signature};
 use stepwell_dialects::global::Global;
 use stepwell_dialects::memory::{Access, MemoryOp};
 use stepwell_dialects::ptr::{self, PtrAddFlags};
-use stepwell_dialects::{Emit, PointerType, Space, arith, sw};
+use stepwell_dialects::{Constants, Emit, PointerType, Space, arith, sw};
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
-use stepwell_ir::{Align, Body, Build, Op, Result, Rewrite, Type, Value};
+use stepwell_ir::{Align, Body, Build, Op, Result, Rewrite, Type, Value, ValueDef};
 
 use super::terms::Sum;
 use crate::Function;
@@ -21,6 +21,7 @@ use crate::simplify::{Effort, Simplifier, sweep};
 struct Normalizer {
     variation: Variation,
     uses: Vec<u32>,
+    has_loops: bool,
     aligns: SecondaryMap<Value, Align>,
 }
 
@@ -28,7 +29,12 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     let has_scalar_unit = function.env.require_target()?.has_scalar_unit();
     let uses = if has_scalar_unit { function.body.use_counts() } else { Vec::new() };
     let aligns = known_alignments(function);
-    let mut normalizer = Normalizer { variation: Variation::of(function), uses, aligns };
+    let mut normalizer = Normalizer {
+        has_loops: function.body.blocks(Body::ROOT).len() > 1 && !function.body.graph().loops().is_empty(),
+        variation: Variation::of(function),
+        uses,
+        aligns,
+    };
     sweep(function, Effort::Update, |s, op| {
         if let Some(add) = s.body.view::<ptr::PtrAdd>(op) {
             let rebuilt = normalizer.pointer_add(s, add);
@@ -38,12 +44,31 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             }
             return Ok(rebuilt.map_or(Rewrite::Keep, Rewrite::With));
         }
+        // The range of an unrolled loop's counter shows only now, and all its extensions must agree.
+        if let Some(extension) = s.body.view::<arith::ExtSI>(op).filter(|extension| s.is_non_negative(extension.value))
+        {
+            return Ok(Rewrite::With(s.resize(extension.value, s.ty(s.body.result(op)), true)));
+        }
         if let Some(MemoryOp { address, ty, access, .. }) = MemoryOp::of(s.body, op) {
             let align = access.align_for(s.layout.store_size(ty)).max(normalizer.aligns[address].min(Align::of(64)));
             s.body.set_props(op, Access { align: Some(align), ..access });
         }
         Ok(Rewrite::Keep)
     })
+}
+
+/// Whether a value follows from a block's argument by constants alone, as a counter's multiples do.
+fn follows_argument(body: &Body, value: Value) -> bool {
+    let inner = |&value: &Value| {
+        let op = body.def_op(value)?;
+        match (body.opcode(op), body.operands(op)) {
+            (arith::ExtSI | arith::ExtUI, &[inner]) => Some(inner),
+            (arith::AddI | arith::MulI | arith::ShLI, &[inner, other]) => body.const_int(other).map(|_| inner),
+            _ => None,
+        }
+    };
+    let last = std::iter::successors(Some(value), inner).take(5).last().unwrap_or(value);
+    matches!(body.def(last), ValueDef::Argument(block) if block != body.entry())
 }
 
 /// From here on only those of a constant offset matter, and any others would keep equal addresses apart.
@@ -93,7 +118,9 @@ impl Normalizer {
             return None;
         }
         let mut terms: SmallVec<[Value; 4]> = terms.into_iter().map(|term| term.build(s, index_type)).collect();
-        terms.sort_by_key(|&term| !self.variation.is_uniform(s.body, term));
+        terms.sort_by_key(|&term| {
+            (!self.variation.is_uniform(s.body, term), self.has_loops && follows_argument(s.body, term))
+        });
 
         let inner = inner.and_then(|inner| Some((inner, s.const_int(inner.offset)?)));
         let (mut base, earlier) = inner.map_or((add.base, 0), |(inner, constant)| (inner.base, constant));
@@ -112,13 +139,17 @@ impl Normalizer {
         Some(constant.map_or(base, |constant| self.step(s, base, constant, flags)))
     }
 
-    /// An add that nothing else uses comes apart for free; one of a uniform and a per-lane value is worth a copy.
+    /// An add that nothing else uses comes apart for free; one of a uniform and a per-lane value is worth a copy, and so is
+    /// one of a counter, as the rest then leaves the loop and all copies of an unrolled access share it.
     fn should_split(&mut self, body: &Body, op: Op) -> bool {
-        let [lhs, rhs] = [0, 1].map(|index| self.variation.is_uniform(body, body.operand(op, index)));
-        lhs != rhs
-            && body.ty(body.result(op)) == Type::I64
-            && body.opcode(op) != arith::SubI
-            && self.uses.get(body.result(op).index()) <= Some(&1)
+        if body.ty(body.result(op)) != Type::I64 {
+            return false;
+        }
+        let [lhs, rhs] = [0, 1].map(|index| body.operand(op, index));
+        self.has_loops && follows_argument(body, lhs) != follows_argument(body, rhs)
+            || self.variation.is_uniform(body, lhs) != self.variation.is_uniform(body, rhs)
+                && body.opcode(op) != arith::SubI
+                && self.uses.get(body.result(op).index()) <= Some(&1)
     }
 
     fn step(&mut self, s: &mut Simplifier<'_>, base: Value, offset: Value, flags: PtrAddFlags) -> Value {

@@ -8,6 +8,7 @@ use stepwell_ir::{Body, Builder, Op, Type, Value};
 
 use super::rounds::Rounds;
 use crate::analysis::{Place, Pointers};
+use crate::memory::forward::Known;
 
 /// How many accesses are looked at, at each end of the loop.
 const MAX_ACCESSES: usize = 12;
@@ -36,6 +37,30 @@ fn exposed(body: &Body, layout: &DataLayout, pointers: &Pointers, ops: impl Iter
         }
     }
     found
+}
+
+/// Forwards within the header. Only now do the copies of an unrolled access have addresses that can be compared.
+pub fn forward_loads(rounds: &mut Rounds<'_>, layout: &DataLayout, pointers: &Pointers) {
+    const MAX_OPS: usize = 128;
+    let (header, mut known) = (rounds.header(), Known::default());
+    if rounds.body.ops(header).len() > MAX_OPS || header != rounds.latch.from {
+        return;
+    }
+    for index in 0..rounds.body.ops(header).len() {
+        let op = rounds.body.ops(header)[index];
+        let is_plain = |&value: &Value| !rounds.body.ty(value).is_vector() && layout.bits(rounds.body.ty(value)) >= 32;
+        if let Some(value) = known.visit(rounds.body, layout, pointers, op).filter(is_plain) {
+            rounds.body.replace_value(rounds.body.result(op), value);
+            rounds.has_replaced_values = true;
+        }
+    }
+    if rounds.has_replaced_values {
+        let mut ops = std::mem::take(rounds.body.ops_mut(header));
+        ops.retain(|&op| {
+            rounds.body.opcode(op) != ptr::Load || rounds.body.resolve(rounds.body.result(op)) == rounds.body.result(op)
+        });
+        *rounds.body.ops_mut(header) = ops;
+    }
 }
 
 pub fn carry_loads(rounds: &mut Rounds<'_>, layout: &DataLayout, pointers: &Pointers) {

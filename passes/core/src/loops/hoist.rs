@@ -124,6 +124,7 @@ impl Hoister<'_> {
                 counters: Default::default(),
                 has_replaced_values: false,
             };
+            carry::forward_loads(&mut rounds, function.layout, &pointers);
             rounds.find_counters();
             if !rounds.counters.is_empty() {
                 strength::reduce(&mut rounds, has_scalar_unit);

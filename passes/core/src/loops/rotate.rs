@@ -36,6 +36,7 @@ fn candidates(body: &Body, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let body = &mut *function.body;
     let Some(cfg) = super::analyse(body) else { return Ok(()) };
+    let cfg = if super::nests::merge(body, &cfg) { body.graph() } else { cfg };
     let (dominators, headers) = (cfg.dominators(), candidates(body, &cfg, cfg.loops()));
     if headers.is_empty() {
         return Ok(());

@@ -1,36 +1,41 @@
-//! Unrolls a small loop that loads, and whose number of rounds is known only when it starts, so that its loads overlap.
+//! Unrolls a small loop whose number of rounds is known only when it starts, so that it tests less often and its loads overlap.
 //!
 //! An unrolled copy runs for as long as all its rounds are due, and a plain copy runs the rest. Neither divides.
 
 use stepwell_dialects::arith::{self, IntPredicate};
 use stepwell_dialects::cf::{self, LoopHints};
 use stepwell_dialects::{Constants, Emit, ptr};
-use stepwell_ir::{Block, Body, Builder, Edge, Traits, Type, Value};
+use stepwell_ir::{Block, Body, Builder, Edge, Graph, Traits, Type, Value};
 
 use super::unroll::{keep_one_edge, looks_unrolled};
 use crate::analysis::Fact;
 use crate::copy::copy_blocks;
 
-/// The most ops of a loop that is worth it, and the number of its copies.
-const MAX_OPS: usize = 24;
-const COPIES: i64 = 4;
+/// The most ops of a loop that gets eight copies, and of one that gets four.
+const TINY: usize = 16;
+const SMALL: usize = 28;
 
-/// A loop of one block that goes on while `counter + step` compares so with a bound.
+/// A loop that goes on while `counter + step` compares so with a bound.
 #[derive(Clone, Copy)]
 pub struct Counted {
     latch: Edge,
-    /// The position of the counter among the block's arguments.
+    /// The position of the counter among the header's arguments.
     counter: usize,
     /// What the rounds of the unrolled loop but its last add to the counter.
     span: i64,
+    copies: i64,
     goes_on: IntPredicate,
     bound: Value,
 }
 
-pub fn plan(body: &Body, latch: Edge, branch: cf::CondBr) -> Option<Counted> {
+pub fn plan(body: &Body, blocks: &[Block], latch: Edge, branch: cf::CondBr) -> Option<Counted> {
     use IntPredicate::*;
-    let (block, test) = (latch.from, body.defined_by::<arith::CmpI>(branch.condition)?);
-    let ops = Some(body.ops(block)).filter(|ops| ops.len() <= MAX_OPS)?;
+    let (block, test) = (blocks[0], body.defined_by::<arith::CmpI>(branch.condition)?);
+    let copies = match blocks.iter().map(|&block| body.ops(block).len()).sum() {
+        ..=TINY if blocks.len() == 1 => 8,
+        ..=SMALL => 4,
+        _ => return None,
+    };
     let goes_on = if latch.index == 0 { test.compare.predicate } else { test.compare.predicate.inverse() };
     let counter = latch.args(body).iter().position(|&next| next == test.lhs)?;
     let add =
@@ -38,28 +43,25 @@ pub fn plan(body: &Body, latch: Edge, branch: cf::CondBr) -> Option<Counted> {
     let step = body.const_int(add.rhs).filter(|step| (1..1 << 20).contains(step))?;
     let is_plain = |&op| match body.opcode(op) {
         ptr::Load | ptr::Store => body.props::<stepwell_dialects::memory::Access>(op).is_plain(),
+        cf::Br | cf::CondBr => true,
         _ => body.traits(op) & (Traits::PURE | Traits::CONVERGENT) == Traits::PURE,
     };
     let is_worth_it = matches!(goes_on, Slt | Ult | Ne)
         && !looks_unrolled(body, branch)
         && matches!(body.ty(test.lhs), Type::I32 | Type::I64)
-        && body.const_int(test.rhs).is_none_or(|bound| bound / step >= 2 * COPIES)
-        && ops.iter().any(|&op| body.opcode(op) == ptr::Load)
-        && ops[..ops.len() - 1].iter().all(is_plain);
-    (is_worth_it && !super::defined_in(body, block).contains(&test.rhs)).then_some(Counted {
-        latch,
-        counter,
-        span: step * (COPIES - 1),
-        goes_on,
-        bound: test.rhs,
-    })
+        && body.const_int(test.rhs).is_none_or(|bound| bound / step >= 2 * copies)
+        && blocks.iter().flat_map(|&block| body.ops(block)).all(is_plain)
+        && blocks.iter().all(|&block| !super::defined_in(body, block).contains(&test.rhs));
+    is_worth_it.then_some(Counted { latch, counter, span: step * (copies - 1), copies, goes_on, bound: test.rhs })
 }
 
 /// `entry` does nothing but jump to the loop.
-pub fn unroll(body: &mut Body, entry: Block, Counted { latch, counter, span, goes_on, bound }: Counted) {
+pub fn unroll(body: &mut Body, cfg: &Graph, blocks: &[Block], entry: Block, plan: Counted) {
+    let Counted { latch, counter, span, copies, goes_on, bound } = plan;
     let (block, back, loc) = (latch.from, latch.index as usize, body.loc(body.terminator(latch.from)));
     // What comes after the loop takes its values from whichever copy ran last.
-    let values = super::defined_in(body, block);
+    let visible = blocks.iter().filter(|&&other| cfg.dominators().dominates(cfg, other, block));
+    let values: Vec<Value> = visible.flat_map(|&other| super::defined_in(body, other)).collect();
     let exit = body.add_block(Body::ROOT, &values.iter().map(|&value| body.ty(value)).collect::<Vec<_>>());
     body.edit_successors(body.terminator(block), |body, index, target, args| {
         if index != back {
@@ -67,13 +69,17 @@ pub fn unroll(body: &mut Body, entry: Block, Counted { latch, counter, span, goe
             *args = values[..].into();
         }
     });
-    let rest = copy_blocks(body, &[block])[0];
-    body.set_props(body.terminator(rest), LoopHints { no_unroll: true });
-    let last = copy_blocks(body, &[block])[0];
-    let main = (1..COPIES).fold(last, |next, _| {
-        let copy = copy_blocks(body, &[block])[0];
-        keep_one_edge(body, copy, back, Some(next));
-        copy
+    let position = blocks.iter().position(|&other| other == block).unwrap_or(0);
+    let copy = |body: &mut Body| {
+        let copy = copy_blocks(body, blocks);
+        (copy[0], copy[position])
+    };
+    let ((rest, rest_latch), (last_header, last)) = (copy(body), copy(body));
+    body.set_props(body.terminator(rest_latch), LoopHints { no_unroll: true });
+    let main = (1..copies).fold(last_header, |next, _| {
+        let (header, latch) = copy(body);
+        keep_one_edge(body, latch, back, Some(next));
+        header
     });
 
     let (ty, first) = (body.ty(bound), body.block_args(entry).to_vec());
@@ -100,6 +106,6 @@ pub fn unroll(body: &mut Body, entry: Block, Counted { latch, counter, span, goe
     body.set_successor_block(test, back, rest);
     body.ops_mut(after).push(test);
 
-    body.blocks_mut(Body::ROOT).retain(|&other| other != block);
+    body.blocks_mut(Body::ROOT).retain(|other| !blocks.contains(other));
     values.into_iter().zip(body.block_args(exit).to_vec()).for_each(|(old, new)| body.replace_value(old, new));
 }

@@ -28,12 +28,16 @@ const MAX_FACTOR: u64 = 8;
 const LEVELS: usize = 4;
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
-    for _ in 0..LEVELS {
+    for _ in 0..=LEVELS {
         let body = &mut *function.body;
         let Some(cfg) = super::analyse(body) else { break };
         let loops = cfg.loops();
-        let plans: Vec<_> =
+        let mut plans: Vec<_> =
             super::innermost(loops).filter_map(|this| Some((this, plan(body, &cfg, loops, this)?))).collect();
+        // Only a loop that has gone can make an index constant, or the loop around it innermost. The others wait for that.
+        let is_full = |(_, plan): &(Loop, Plan)| matches!(plan, Plan::Known(Known { is_full: true, .. }));
+        let is_last = !plans.iter().any(is_full);
+        plans.retain(|plan| is_last || is_full(plan));
         if plans.is_empty() {
             break;
         }
@@ -43,11 +47,10 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         for (&(this, plan), entry) in plans.iter().zip(entries) {
             match plan {
                 Plan::Known(plan) => unroll(body, loops.blocks(this), entry, plan),
-                Plan::Runtime(plan) => runtime::unroll(body, entry, plan),
+                Plan::Runtime(plan) => runtime::unroll(body, &cfg, loops.blocks(this), entry, plan),
             }
         }
-        // Only a loop that has gone can make an index constant, or the loop around it innermost.
-        if !plans.iter().any(|(_, plan)| matches!(plan, Plan::Known(Known { is_full: true, .. }))) {
+        if is_last {
             body.resolve_all();
             break;
         }
@@ -79,7 +82,7 @@ fn plan(body: &Body, cfg: &Cfg, loops: &Loops, this: Loop) -> Option<Plan> {
         return None;
     }
     let Some(rounds) = rounds(body, loops.header(this), entry, latch, branch) else {
-        return runtime::plan(body, latch, branch).filter(|_| blocks.len() == 1).map(Plan::Runtime);
+        return runtime::plan(body, blocks, latch, branch).map(Plan::Runtime);
     };
     let ops = || blocks.iter().flat_map(|&block| body.ops(block)).copied();
     if ops().any(|op| matches!(body.opcode(op), func::Call | sw::CallIndirect | sw::InlineAsm)) {

@@ -4,8 +4,8 @@
 
 use stepwell_dialects::global::{Global, Linkage};
 use stepwell_dialects::memory::MemoryOp;
-use stepwell_dialects::{Emit, PointerType, ptr, sw};
-use stepwell_ir::{Body, Builder, Cfg, Op, Result, Type, Value};
+use stepwell_dialects::{DataLayout, Emit, PointerType, ptr, sw};
+use stepwell_ir::{Block, Body, Builder, Cfg, Op, Result, Type, Value};
 
 use crate::Function;
 use crate::analysis::{Place, Pointers};
@@ -13,19 +13,27 @@ use crate::analysis::{Place, Pointers};
 /// How many places are remembered, so that a store costs no more than this to check.
 const REMEMBERED: usize = 24;
 
-type Known = Vec<(Place, Value)>;
+/// The values that some places hold.
+#[derive(Clone, Default)]
+pub struct Known(Vec<(Place, Value)>);
 
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let cfg = function.body.graph();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
     let (pointers, mut at_ends) = (Pointers::of(function, &cfg), Vec::<Known>::with_capacity(cfg.order().len()));
     for &block in cfg.order() {
-        let mut known =
-            if let [only] = cfg.predecessors(block) { at_ends[cfg.number(only.from)].clone() } else { Known::new() };
+        let mut known = if let [only] = cfg.predecessors(block) {
+            at_ends[cfg.number(only.from)].clone()
+        } else {
+            Known::default()
+        };
         let room = Vec::with_capacity(function.body.ops(block).len());
         for op in std::mem::replace(function.body.ops_mut(block), room) {
             function.body.resolve_operands(op);
-            match visit(function, &pointers, &mut known, block, op) {
+            let value = known
+                .visit(function.body, function.layout, &pointers, op)
+                .or_else(|| fold(function, &pointers, block, op));
+            match value {
                 Some(value) => function.body.replace_value(function.body.result(op), value),
                 None => function.body.ops_mut(block).push(op),
             }
@@ -35,39 +43,44 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     Ok(())
 }
 
-fn visit(
-    function: &mut Function<'_>,
-    pointers: &Pointers,
-    known: &mut Known,
-    block: stepwell_ir::Block,
-    op: Op,
-) -> Option<Value> {
-    let body = &*function.body;
-    let Some(access) = MemoryOp::of(body, op).filter(|access| access.access.is_plain()) else {
-        if !known.is_empty() && body.traits(op).may_write() {
-            known.clear();
+impl Known {
+    /// Takes note of an op. If it loads a value that is known, that is returned.
+    #[inline]
+    pub fn visit(&mut self, body: &Body, layout: &DataLayout, pointers: &Pointers, op: Op) -> Option<Value> {
+        let Some(access) = MemoryOp::of(body, op).filter(|access| access.access.is_plain()) else {
+            if !self.0.is_empty() && body.traits(op).may_write() {
+                self.0.clear();
+            }
+            return None;
+        };
+        let place = pointers.place_in(body, layout, &access);
+        let is_same = |(other, value): &&(Place, Value)| {
+            (other.base, other.offset) == (place.base, place.offset) && body.ty(body.resolve(*value)) == access.ty
+        };
+        let value = if body.opcode(op) == ptr::Store {
+            self.0.retain(|(other, _)| !other.may_overlap(&place, body));
+            body.operand(op, 0)
+        } else if let Some(found) = self.0.iter().find(is_same) {
+            return Some(body.resolve(found.1));
+        } else {
+            body.result(op)
+        };
+        if self.0.len() == REMEMBERED {
+            self.0.drain(..REMEMBERED / 3);
         }
-        return None;
-    };
-    let place = pointers.place(function, &access);
-    let value = if body.opcode(op) == ptr::Store {
-        known.retain(|(other, _)| !other.may_overlap(&place, body));
-        body.operand(op, 0)
-    } else if let Some(found) = known
-        .iter()
-        .find(|(other, value)| (other.base, other.offset, body.ty(*value)) == (place.base, place.offset, access.ty))
-    {
-        return Some(found.1);
-    } else if let Some(bytes) = constant_bytes(function, &place).filter(|_| is_whole_bytes(access.ty)) {
-        return Some(constant(&mut Builder { loc: body.loc(op), body: function.body, block }, &bytes, access.ty));
-    } else {
-        body.result(op)
-    };
-    if known.len() == REMEMBERED {
-        known.drain(..REMEMBERED / 3);
+        self.0.push((place, value));
+        None
     }
-    known.push((place, value));
-    None
+}
+
+/// The value of a load from a constant.
+#[inline]
+fn fold(function: &mut Function<'_>, pointers: &Pointers, block: Block, op: Op) -> Option<Value> {
+    let body = &*function.body;
+    let load = Some(op).filter(|&op| body.opcode(op) == ptr::Load && body.may_hold(&[sw::AddressOf]))?;
+    let access = MemoryOp::of(body, load).filter(|access| access.access.is_plain() && is_whole_bytes(access.ty))?;
+    let bytes = constant_bytes(function, &pointers.place(function, &access))?;
+    Some(constant(&mut Builder { loc: body.loc(op), body: function.body, block }, &bytes, access.ty))
 }
 
 fn is_whole_bytes(ty: Type) -> bool {
