@@ -233,6 +233,11 @@ impl Maker {
         Self { regs: Vec::new(), imms: FxHashMap::default(), loc: Loc::UNKNOWN }
     }
 
+    /// A maker that expects about so many different numbers.
+    pub fn with_room(numbers: usize) -> Self {
+        Self { imms: FxHashMap::with_capacity_and_hasher(numbers, Default::default()), ..Self::new() }
+    }
+
     /// A new constant op, before the entry block's jump.
     #[inline(never)]
     pub fn constant(body: &mut Body, opcode: Opcode, reg: Reg, props: u64) -> Value {
@@ -261,7 +266,7 @@ impl Maker {
 
     #[inline(never)]
     fn new_reg(&mut self, body: &mut Body, reg: Reg) -> Value {
-        self.regs.resize(usize::from(Reg::OFF.0) + 1, None.into());
+        self.regs.resize(self.regs.len().max(usize::from(reg.0 | 127) + 1), None.into());
         let value = Self::constant(body, isa::reg, reg, 0);
         self.regs[usize::from(reg.0)] = value.into();
         value

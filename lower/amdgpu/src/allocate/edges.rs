@@ -108,7 +108,7 @@ impl Allocator<'_> {
 
     /// The numbers of the branches to the block at `position`.
     pub(super) fn edge_numbers(&self, position: usize) -> impl Iterator<Item = u32> {
-        self.edges.entering(position).iter().map(|edge| self.survey.starts[edge.from as usize + 1] - 1)
+        self.edges.entering(position).iter().map(|edge| self.first_number(edge.from as usize + 1) - 1)
     }
 
     /// Takes a snapshot, and gives its index.
@@ -190,6 +190,7 @@ impl Allocator<'_> {
                 }
             }
         }
+        self.has_spilled |= params.iter().any(|&(param, _)| !self.dies(param) && self.reg_of(param).is_none());
         // A slot holds its word only if it does on every path.
         for index in forward.clone().filter(|_| forward.len() > 1) {
             let exit = *self.edges.exit(self.edges.edges[index].from as usize);
@@ -226,7 +227,7 @@ impl Allocator<'_> {
         let (block, live_in) = (self.nesting.order()[target], self.liveness.live_in(target));
         let (entry, exit) =
             (self.edges.snapshots[self.edges.blocks[target].entry as usize], *self.edges.exit(edge.from as usize));
-        let first_number = self.survey.starts[target];
+        let first_number = self.first_number(target);
         // The registers that the target takes over as they are, and those that need a copy, with its source.
         let (mut kept, mut wanted) = (RegSet::EMPTY, SmallVec::<[(Place, Value); 8]>::new());
         let mut in_registers = SmallVec::<[bool; 32]>::from_elem(false, self.body.block_args(block).len());

@@ -33,7 +33,7 @@ use self::spills::Spills;
 use self::survey::{NOWHERE, Survey, Word};
 use crate::Processor;
 use crate::function::{Budget, FRAME_POINTER, Record, SPARE_PAIR, STACK_POINTER, is_callee_saved};
-use crate::liveness::Liveness;
+use crate::liveness::{Liveness, Mention};
 use crate::machine::{Maker, insert_ops, may_hold_matrices, require_machine_code};
 
 /// The scalar registers that have a number.
@@ -59,6 +59,8 @@ struct Allocator<'a> {
     spare: usize,
     /// Whether a copy between two slots found no register to go through.
     is_stuck: bool,
+    /// Whether any live word has been without a register.
+    has_spilled: bool,
     /// The registers that a callee keeps, and whether this function must keep them too.
     saved: RegSet,
     keeps_saved: bool,
@@ -162,9 +164,8 @@ fn allocate(
     let (cpu, is_kernel) =
         (function.env.target_as::<Processor>()?, stepwell_dialects::func::is_kernel(function.cx, function.symbol));
     let before = cpu.checks_allocation.then(|| function.body.clone());
-    let liveness = Liveness::new(function.body, nesting, |ty| ty == bank.ty());
-    let survey = Survey::new(function.body, nesting, &liveness, bank);
-    let peak = survey.peaks.iter().copied().max().unwrap_or(0);
+    let (survey, liveness) = Survey::new(function.body, nesting, bank);
+    let peak = liveness.peaks.iter().map(|peak| peak[bank as usize] as u32).fold(0, u32::max);
     let (mut usable, spare) = registers(function.body, peak);
     let target = match bank {
         Bank::Scalar => SPARE_PAIR.number(),
@@ -190,6 +191,7 @@ fn allocate(
         saved: if has_convention { CALLEE_SAVED[bank as usize] } else { RegSet::EMPTY },
         keeps_saved: !is_kernel,
         is_stuck: false,
+        has_spilled: false,
         target,
         count: 0,
         held: RegSet::EMPTY,
@@ -219,22 +221,34 @@ fn allocate(
     Ok(count)
 }
 
+/// Takes the mentions of the op with this number off the front.
+#[inline]
+fn take_mentions<'a>(rest: &mut &'a [Mention], number: u32) -> &'a [Mention] {
+    let own;
+    (own, *rest) = rest.split_at(rest.iter().position(|mention| mention.op != number).unwrap_or(rest.len()));
+    own
+}
+
 impl Allocator<'_> {
     fn block(&mut self, position: usize) -> Result<()> {
         let block = self.nesting.order()[position];
-        (self.position, self.now, self.locked) = (position, self.survey.starts[position], RegSet::EMPTY);
-        self.mark_deaths();
+        let (mentions, end) = (&self.liveness.mentions, self.first_number(position + 1));
+        (self.position, self.now, self.locked) = (position, self.first_number(position), RegSet::EMPTY);
+        let mut rest = &mentions.list[mentions.in_block(position)];
+        self.mark_deaths(take_mentions(&mut rest, self.now));
         self.enter_block();
         let (mut ops, first) = (std::mem::take(self.body.ops_mut(block)), self.now + 1);
-        let end = first + ops.len() as u32;
-        while let Some(number) = self.survey.concerned.pop_if(|number| *number < end) {
-            let index = (number - first) as usize;
-            (self.now, self.maker.loc) = (number, self.body.loc(ops[index]));
-            self.mark_deaths();
+        loop {
+            let next = rest.first().map_or(end, |mention| mention.op);
+            let number = self.survey.clobbering.pop_if(|number| *number <= next && *number < end).unwrap_or(next);
+            let Some(&op) = ops.get((number - first) as usize) else { break };
+            let (index, own) = ((number - first) as usize, take_mentions(&mut rest, number));
+            self.now = number;
             if self.count >= self.spare && self.bank == Bank::Vector {
+                self.maker.loc = self.body.loc(op);
                 self.reload_ahead(&ops[index..]);
             }
-            self.op(ops[index])?;
+            self.op(op, own)?;
             if !self.out.is_empty() {
                 self.insertions.extend(self.out.drain(..).map(|copy| (index, copy)));
             }
@@ -247,10 +261,16 @@ impl Allocator<'_> {
     }
 
     #[inline]
-    fn mark_deaths(&mut self) {
-        while let Some((number, value)) = self.survey.deaths.pop_if(|death| death.0 == self.now) {
-            self.survey.words[value.index()].mark = number;
+    fn mark_deaths(&mut self, mentions: &[Mention]) {
+        for mention in mentions.iter().filter(|mention| mention.is_last) {
+            self.word_mut(mention.value).mark = mention.op;
         }
+    }
+
+    /// The number before the first op of a block.
+    #[inline]
+    fn first_number(&self, position: usize) -> u32 {
+        self.liveness.mentions.starts[position].0
     }
 
     #[inline]
@@ -293,6 +313,14 @@ impl Allocator<'_> {
         if let number @ ..256 = usize::from(std::mem::replace(&mut self.word_mut(value).reg, NOWHERE)) {
             self.held.remove(number);
         }
+    }
+
+    /// Releases a word from its register or not, with no branch.
+    #[inline]
+    fn release_if(&mut self, condition: bool, value: Value, number: usize) {
+        let word = self.word_mut(value);
+        word.reg = std::hint::select_unpredictable(condition, NOWHERE, word.reg);
+        self.held.remove_if(condition, number);
     }
 
     #[inline]

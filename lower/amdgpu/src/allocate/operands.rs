@@ -8,7 +8,8 @@ use stepwell_ir::{Op, Result, Value};
 use super::Allocator;
 use super::copies::{Move, Place};
 use super::set::RegSet;
-use super::survey::{NOWHERE, own_words};
+use super::survey::own_words;
+use crate::liveness::Mention;
 use crate::machine::{CLOBBERS, Group, Machine, Pin, Words, is_aligned, returns_in_data, tuple_align};
 
 /// How long after a wide store or a matrix instruction its sources should not be written.
@@ -53,7 +54,7 @@ impl Allocator<'_> {
 
     /// The words of an op's widest operand, if it has no pins and every operand stands where it can be read.
     #[inline]
-    fn widest_in_place(&self, op: Op, row: &Row) -> Option<usize> {
+    fn widest_in_place(&self, op: Op, row: &Row, mentions: &[Mention]) -> Option<usize> {
         let mut operands = self.body.own_operands(op);
         let has_pins = match row.format {
             Format::Pseudo => self.body.opcode(op) == isa::undef || self.body.attrs(op).is_some(),
@@ -63,8 +64,8 @@ impl Allocator<'_> {
             return None;
         }
         if !row.has_wide_source() {
-            let is_placed = |word: &super::Word| !word.is_mine || word.reg != NOWHERE;
-            return operands.iter().all(|&word| is_placed(self.word(word))).then_some(1);
+            let is_placed = |mention: &Mention| !mention.is_use() || self.reg_of(mention.value).is_some();
+            return (!self.has_spilled || mentions.iter().all(is_placed)).then_some(1);
         }
         let mut widest = 0;
         for &width in row.source_widths() {
@@ -79,51 +80,52 @@ impl Allocator<'_> {
 
     /// Gives an op its registers, the short way if its operands need no copies.
     #[inline]
-    pub(super) fn op(&mut self, op: Op) -> Result<()> {
+    pub(super) fn op(&mut self, op: Op, mentions: &[Mention]) -> Result<()> {
         let row = self.body.row(op);
         self.locked = RegSet::EMPTY;
-        let Some(widest) = self.widest_in_place(op, row) else { return self.constrained_op(op, row) };
-        let (now, keeps) = (self.now, row.has(Flags::BRANCH));
-        for index in 0..row.source_words.into() {
-            let word = &mut self.survey.words[self.body.operand(op, index).index()];
-            if word.is_mine {
-                let number = usize::from(word.last_reg as u8);
-                if word.mark == now && !keeps {
-                    word.reg = NOWHERE;
-                    self.held.remove(number);
-                }
-                self.locked.insert(number);
-                self.body.operands_mut(op)[index] = self.maker.reg(self.body, self.bank.reg(number));
-            }
+        let Some(widest) = self.widest_in_place(op, row, mentions) else {
+            return self.constrained_op(op, row, mentions);
+        };
+        let (mut results, frees) = (mentions, !row.has(Flags::BRANCH));
+        while let [mention, rest @ ..] = results
+            && mention.operand < row.source_words.into()
+        {
+            let number = usize::from(self.word(mention.value).last_reg);
+            self.release_if(mention.is_last & frees, mention.value, number);
+            self.locked.insert(number);
+            self.body.operands_mut(op)[usize::from(mention.operand)] = self.maker.reg(self.body, self.bank.reg(number));
+            results = rest;
         }
-        let (unwanted, mut results) = (self.note_reads(row, widest), self.body.results(op));
-        if row.result_words == 1 {
-            if let Some(result) = results.next().filter(|&result| self.word(result).is_mine) {
-                let number = self.room_for(row, result, 1, self.early_clobbers(row), unwanted)?;
-                self.define_all(result, 1, number);
-                self.emit_moves();
-                if self.dies(result) {
-                    self.release(result);
-                }
+        let unwanted = self.note_reads(row, widest);
+        match *results {
+            [] => return Ok(()),
+            [Mention { value, is_last, .. }] if row.result_words != 0 => {
+                let number = self.room_for(row, value, 1, self.early_clobbers(row), unwanted)?;
+                self.define_all(value, 1, number);
+                self.emit_moves_for(op);
+                self.release_if(is_last, value, number);
             }
-        } else if results.clone().any(|result| self.word(result).is_mine) {
-            let banned = self.early_clobbers(row);
-            for &width in row.result_widths() {
-                let Some(first) = results.next() else { break };
-                if self.word(first).is_mine {
-                    let base = self.room_for(row, first, width.into(), banned, unwanted)?;
-                    self.define_all(first, width.into(), base);
+            // What a terminator passes on has its place among the copies of the edge.
+            _ if row.result_words == 0 => {}
+            _ => {
+                let (banned, mut first) = (self.early_clobbers(row), self.body.result(op));
+                for width in row.result_widths().iter().map(|&width| usize::from(width)) {
+                    if self.is_mine(first) {
+                        let base = self.room_for(row, first, width, banned, unwanted)?;
+                        self.define_all(first, width, base);
+                    }
+                    first = Value::new(first.index() + width);
                 }
-                (1..width).for_each(|_| _ = results.next());
+                self.emit_moves_for(op);
+                self.release_unused(results);
             }
-            self.emit_moves();
-            self.release_unused(op);
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn constrained_op(&mut self, op: Op, row: &Row) -> Result<()> {
+    fn constrained_op(&mut self, op: Op, row: &Row, mentions: &[Mention]) -> Result<()> {
+        self.mark_deaths(mentions);
         let operands = SmallVec::<[Value; 16]>::from_slice(self.body.own_operands(op));
         let (mut groups, mut results) = (SmallVec::<[Group; 8]>::new(), SmallVec::<[Group; 8]>::new());
         for group in self.body.operand_groups(op) {
@@ -145,23 +147,28 @@ impl Allocator<'_> {
         }
         let unwanted = self.note_reads(row, groups.iter().map(|group| group.len.into()).max().unwrap_or(0));
         self.place_results(op, &results, &groups, &bases, clobbers | self.early_clobbers(row), unwanted)?;
-        self.emit_moves();
+        self.emit_moves_for(op);
         for (group, &base) in groups.iter().zip(&bases) {
             for (index, number) in group.range().zip(base..) {
                 self.body.operands_mut(op)[index] = self.maker.reg(self.body, self.bank.reg(number));
             }
         }
-        self.release_unused(op);
+        self.release_unused(mentions);
         Ok(())
     }
 
     #[inline]
-    fn release_unused(&mut self, op: Op) {
-        for result in self.body.results(op) {
-            if self.dies(result) {
-                self.release(result);
-            }
-        }
+    fn emit_moves_for(&mut self, op: Op) {
+        self.maker.loc = self.body.loc(op);
+        self.emit_moves();
+    }
+
+    #[inline]
+    fn release_unused(&mut self, mentions: &[Mention]) {
+        mentions
+            .iter()
+            .filter(|mention| mention.is_last && !mention.is_use())
+            .for_each(|unused| self.release(unused.value));
     }
 
     /// Notes which of the locked registers had better not be written soon, and gives all that had better not be now.
@@ -316,7 +323,7 @@ impl Allocator<'_> {
     /// Whether a word should leave its register for a tuple. A loop or a wider tuple would need it back there.
     fn is_better_moved(&self, word: Value, len: usize) -> bool {
         let loop_start =
-            self.nesting.loops_around(self.position).next().map_or(0, |range| self.survey.starts[range.start]);
+            self.nesting.loops_around(self.position).next().map_or(0, |range| self.first_number(range.start));
         self.reg_of(word).is_none()
             || self.word(word).born >= loop_start && usize::from(self.word(word).tuple_len) <= len
     }
@@ -477,6 +484,7 @@ impl Allocator<'_> {
     }
 
     pub(super) fn evict(&mut self, word: Value) {
+        self.has_spilled = true;
         let (is_stored, from, to) = (self.is_stored(word), self.lift(word), self.rest_of(word));
         if !is_stored && matches!(to, Place::Slot(_)) {
             self.moves.push(Move { to, from });

@@ -31,7 +31,12 @@ impl RegSet {
 
     #[inline]
     pub fn remove(&mut self, number: usize) {
-        self.0[number / 64] &= !(1 << (number % 64));
+        self.remove_if(true, number);
+    }
+
+    #[inline]
+    pub fn remove_if(&mut self, condition: bool, number: usize) {
+        self.0[number / 64] &= !(u64::from(condition) << (number % 64));
     }
 
     #[inline]

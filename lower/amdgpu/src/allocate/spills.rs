@@ -18,6 +18,7 @@ use super::copies::Place;
 use super::lanes::lane_of;
 use super::set::RegSet;
 use crate::function::{Budget, Record};
+use crate::liveness::Mention;
 use crate::machine::{FrameAccess, Machine};
 
 /// What is added to the distance of a use that comes after the current loop.
@@ -45,13 +46,14 @@ impl Allocator<'_> {
     fn index_uses(&mut self) {
         if self.spills.starts.is_empty() {
             let mut starts = vec![0u32; self.survey.words.len() + 1];
-            self.survey.uses.iter().for_each(|(word, _)| starts[word.index()] += 1);
+            let uses = self.liveness.mentions.list.iter().filter(|mention| mention.is_use());
+            uses.clone().for_each(|mention| starts[mention.value.index()] += 1);
             starts.iter_mut().fold(0, |end, start| {
                 *start += end;
                 *start
             });
-            self.spills.uses = vec![0; self.survey.uses.len()];
-            for &(word, number) in &self.survey.uses {
+            self.spills.uses = vec![0; starts[starts.len() - 1] as usize];
+            for &Mention { value: word, op: number, .. } in uses.rev() {
                 starts[word.index()] -= 1;
                 self.spills.uses[starts[word.index()] as usize] = number;
             }
@@ -81,7 +83,7 @@ impl Allocator<'_> {
     /// The words in the registers of `among`, each with how gladly it is spilled.
     fn victims(&mut self, among: RegSet, spared: &[Value]) -> Vec<(u64, Reverse<usize>)> {
         self.index_uses();
-        let around = self.nesting.loops_around(self.position).next().map(|range| self.survey.numbers(range));
+        let around = self.nesting.loops_around(self.position).next().map(|range| self.liveness.mentions.numbers(range));
         let candidates = self.residents().filter(|(word, number)| among.contains(*number) && !spared.contains(word));
         // A word that needs no store is cheaper to lose, and a constant needs no load either.
         let weight = |word| match self.rest_of(word) {
@@ -115,12 +117,13 @@ impl Allocator<'_> {
     /// The edge into the loop does the copying.
     pub(super) fn prepare_for_loop(&mut self, params: usize) {
         let (range, limit) = (self.nesting.loop_at(self.position), self.usable.len());
-        let peak = self.survey.peaks[range.clone()].iter().copied().max().unwrap_or(0) as usize;
+        let peak =
+            self.liveness.peaks[range.clone()].iter().map(|peak| peak[self.bank as usize] as usize).fold(0, usize::max);
         if peak <= limit && self.spills.starts.is_empty() {
             return;
         }
         self.index_uses();
-        let (around, live_in) = (Some(self.survey.numbers(range)), self.liveness.live_in(self.position));
+        let (around, live_in) = (Some(self.liveness.mentions.numbers(range)), self.liveness.live_in(self.position));
         let live: Vec<Value> = self.liveness.members(live_in).collect();
         let mut missing: Vec<(u64, usize)> = (0..live.len())
             .filter(|&index| self.reg_of(live[index]).is_none())
@@ -150,11 +153,11 @@ impl Allocator<'_> {
     /// The op numbers between which a word's slot may be written or read.
     fn lifetime(&self, word: Value) -> (u32, u32) {
         let (born, last) = (self.word(word).born, self.uses_of(word).last().copied().unwrap_or(0));
-        let position = self.survey.starts.partition_point(|&start| start <= last) - 1;
+        let position = self.liveness.mentions.starts.partition_point(|start| start.0 <= last) - 1;
         let outer = self
             .nesting
             .loops_around(position)
-            .map(|range| self.survey.numbers(range))
+            .map(|range| self.liveness.mentions.numbers(range))
             .take_while(|numbers| numbers.start > born)
             .last();
         let edges = match self.body.def(word) {

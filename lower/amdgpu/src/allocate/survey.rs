@@ -1,6 +1,4 @@
-//! One backward sweep that finds where each word dies, and which registers would save it a copy.
-
-use std::ops::Range;
+//! What is known of each word before it gets a register: where it is born, and which registers would save it a copy.
 
 use stepwell_dialect_amdgpu::{Bank, Format, isa};
 use stepwell_ir::entity::EntityRef;
@@ -8,8 +6,8 @@ use stepwell_ir::entity::packed_option::PackedOption;
 use stepwell_ir::{Body, Op, Value};
 use stepwell_passes::analysis::Nesting;
 
-use crate::liveness::Liveness;
-use crate::machine::{Machine, Pin};
+use crate::liveness::{Liveness, Mentions};
+use crate::machine::{Group, Machine, Pin};
 
 /// No register.
 pub(super) const NOWHERE: u16 = u16::MAX;
@@ -35,7 +33,7 @@ pub(super) struct Word {
     pub feeds: PackedOption<Value>,
     /// The number of the op that defines it.
     pub born: u32,
-    /// During the survey, the last block that used it; afterwards, the op at which it dies in this block.
+    /// The number of the op at which it dies, once the long way through that op has looked.
     pub mark: u32,
 }
 
@@ -50,20 +48,12 @@ impl Word {
 pub(super) struct Survey {
     pub words: Vec<Word>,
     pub members: Vec<Value>,
-    /// Each op's number with the words that die there, last first. A block's unused arguments die at the number before it.
-    pub deaths: Vec<(u32, Value)>,
-    /// The numbers of the ops that concern the bank, last first.
-    pub concerned: Vec<u32>,
-    /// Each use with its op's number, last first.
-    pub uses: Vec<(Value, u32)>,
-    /// The number before the first op of each block, and of a block after the last.
-    pub starts: Vec<u32>,
-    /// The most words that are live at once in each block.
-    pub peaks: Vec<u32>,
+    /// The numbers of the calls and of the assembly, last first. They may change registers that they do not name.
+    pub clobbering: Vec<u32>,
 }
 
 impl Survey {
-    pub fn new(body: &Body, nesting: &Nesting, liveness: &Liveness<'_>, bank: Bank) -> Self {
+    pub fn new<'a>(body: &Body, nesting: &'a Nesting, bank: Bank) -> (Self, Liveness<'a>) {
         let blank = Word {
             is_mine: false,
             crosses_call: false,
@@ -75,94 +65,68 @@ impl Survey {
             tuple_len: 0,
             tuple: 0,
             feeds: None.into(),
-            born: 0,
+            born: u32::MAX,
             mark: 0,
         };
-        let mut starts = Vec::with_capacity(nesting.order().len() + 1);
-        starts.push(0);
-        starts.extend(nesting.order().iter().scan(0, |end, &block| {
-            *end += body.ops(block).len() as u32 + 1;
-            Some(*end)
-        }));
-        let (mut words, mut peaks) = (vec![blank; body.value_count()], vec![0; nesting.order().len()]);
-        let count = (starts[starts.len() - 1] - starts[1]) as usize;
-        let (mut deaths, mut concerned, mut uses) =
-            (Vec::with_capacity(2 * count), Vec::with_capacity(count), Vec::with_capacity(2 * count));
-        let mut wishes = Wishes { body, bank, words: &mut words, members: Vec::with_capacity(count) };
-        let (mut live_out, mut next_call) = (Vec::new(), u32::MAX);
-        for (position, &block) in nesting.order().iter().enumerate().skip(1).rev() {
-            liveness.live_out_into(body, position, &mut live_out);
-            let (mut live, stamp) = (liveness.count(&live_out, bank), u32::MAX - position as u32);
-            let (mut peak, mut number) = (live, starts[position + 1]);
-            // Notes that the op with a number meets a word, and says whether nothing after that needs it.
-            let mut ends = |word: &mut Word, value: Value, number: u32| {
-                let ends = std::mem::replace(&mut word.mark, stamp) != stamp && !liveness.contains(&live_out, value);
-                if ends {
-                    deaths.push((number, value));
-                }
-                ends
-            };
-            // Until its definition is met, a word's `born` holds the number of its last use.
-            let define = |word: &mut Word, number: u32, next_call: u32| {
-                word.crosses_call |= next_call < word.born;
-                (word.born, word.is_mine) = (number, true);
-            };
-            for &op in body.ops(block).iter().rev() {
-                number -= 1;
-                let (mut defines, mut feeds, earlier_uses) = (false, false, uses.len());
-                for result in body.results(op) {
-                    if body.ty(result) == bank.ty() {
-                        let word = &mut wishes.words[result.index()];
-                        live -= u32::from(!ends(word, result, number));
-                        define(word, number, next_call);
-                        (defines, feeds) = (true, feeds | word.feeds.is_some());
-                    }
-                }
-                for &operand in body.operands(op) {
-                    if body.ty(operand) == bank.ty() {
-                        let word = &mut wishes.words[operand.index()];
-                        live += u32::from(ends(word, operand, number));
-                        word.born = word.born.max(number);
-                        uses.push((operand, number));
-                    }
-                }
-                let reads = uses.len() != earlier_uses;
-                if feeds && body.results(op).len() > 1 {
-                    wishes.of_results(op);
-                }
-                if reads {
-                    let row = body.row(op);
-                    peak = peak.max(live);
-                    if row.has_wide_source() || body.operands(op).len() > row.source_words.into() {
-                        wishes.of_operands(op);
-                    }
-                }
-                if reads || defines || matches!(body.opcode(op), isa::call | isa::inline_asm) {
-                    concerned.push(number);
-                    next_call = if body.opcode(op) == isa::call { number } else { next_call };
-                }
+        let mut with_tuples = Vec::with_capacity(body.op_count() / 4);
+        let visit = |op: Op| {
+            let row = body.row(op);
+            if body.operands(op).len() > row.sources().len() || row.result_words > 1 || row.format == Format::Pseudo {
+                with_tuples.push(op);
             }
-            for &arg in body.block_args(block).iter().filter(|&&arg| body.ty(arg) == bank.ty()) {
-                ends(&mut wishes.words[arg.index()], arg, starts[position]);
-                define(&mut wishes.words[arg.index()], starts[position], next_call);
-            }
-            if next_call < starts[position + 1] {
-                let through = liveness.members(&live_out).filter(|&value| liveness.position(value) < position);
-                through.for_each(|value| wishes.words[value.index()].crosses_call = true);
-            }
-            peaks[position] = peak;
+        };
+        let mentions = Mentions::new(body, nesting, |ty| (ty == bank.ty()).then_some(bank), visit);
+        let mut clobbering = mentions.numbers_of(body, nesting, &[isa::call, isa::inline_asm]);
+        let (calls, liveness) =
+            (mentions.numbers_of(body, nesting, &[isa::call]), Liveness::new(body, nesting, mentions));
+        let mut words = vec![blank; body.value_count()];
+        for mention in &liveness.mentions.list {
+            let word = &mut words[mention.value.index()];
+            (word.is_mine, word.born) = (true, word.born.min(mention.op));
         }
-        Self { members: wishes.members, words, deaths, concerned, uses, starts, peaks }
+        if !calls.is_empty() {
+            mark_crossings(body, nesting, &liveness, &calls, &mut words);
+        }
+        let mut wishes = Wishes { body, bank, words: &mut words, members: Vec::with_capacity(4 * with_tuples.len()) };
+        for &op in with_tuples.iter().rev() {
+            if body.results(op).len() > 1 && body.results(op).any(|result| wishes.words[result.index()].feeds.is_some())
+            {
+                wishes.of_results(op);
+            }
+            if body.operands(op).len() > body.row(op).sources().len() {
+                wishes.of_operands(op);
+            }
+        }
+        clobbering.reverse();
+        (Self { members: wishes.members, words, clobbering }, liveness)
     }
 
     pub fn tuple_of(&self, value: Value) -> &[Value] {
         let word = &self.words[value.index()];
         &self.members[word.tuple as usize..][..word.tuple_len.into()]
     }
+}
 
-    /// The numbers of the ops of these positions.
-    pub fn numbers(&self, positions: Range<usize>) -> Range<u32> {
-        self.starts[positions.start]..self.starts[positions.end]
+/// Marks the words that are live across one of the calls with these numbers.
+fn mark_crossings(body: &Body, nesting: &Nesting, liveness: &Liveness<'_>, calls: &[u32], words: &mut [Word]) {
+    let (mut later, mut last_call, mut live_out) = (calls, 0, Vec::new());
+    for position in 1..nesting.order().len() {
+        let mut pass = |number: u32| {
+            while let Some(&call) = later.first().filter(|&&call| call < number) {
+                (last_call, later) = (call, &later[1..]);
+            }
+            last_call
+        };
+        for mention in &liveness.mentions.list[liveness.mentions.in_block(position)] {
+            let word = &mut words[mention.value.index()];
+            word.crosses_call |= pass(mention.op) > word.born;
+        }
+        let numbers = liveness.mentions.numbers(position..position + 1);
+        if numbers.contains(&pass(numbers.end)) {
+            liveness.live_out_into(body, position, &mut live_out);
+            let through = liveness.members(&live_out).filter(|&value| liveness.position(value) < position);
+            through.for_each(|value| words[value.index()].crosses_call = true);
+        }
     }
 }
 
@@ -204,7 +168,6 @@ impl Wishes<'_> {
         }
     }
 
-    #[inline(never)]
     fn of_operands(&mut self, op: Op) {
         let (body, bank, operands) = (self.body, self.bank, self.body.operands(op));
         for (index, successor) in body.successors(op).iter().enumerate() {
@@ -214,7 +177,9 @@ impl Wishes<'_> {
             }
         }
         let is_matrix = body.row(op).format == Format::Mfma;
-        for group in body.operand_groups(op).filter(|group| group.len > 1 || group.pin != Pin::Free) {
+        let is_mine = |group: &Group| body.ty(operands[usize::from(group.start)]) == bank.ty();
+        for group in body.operand_groups(op).filter(|group| (group.len > 1 || group.pin != Pin::Free) && is_mine(group))
+        {
             let members = own_words(&operands[group.range()], |word| body.ty(word) == bank.ty());
             match *members {
                 [_, _, ..] => self.note_tuple(members),

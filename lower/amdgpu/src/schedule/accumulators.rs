@@ -11,7 +11,7 @@ use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
 use super::SLACK;
-use super::live::{ACCUMULATOR, VECTOR, all_banks, peaks};
+use super::live::{ACCUMULATOR, VECTOR, all_banks};
 use crate::Processor;
 use crate::function::{Budget, Record};
 use crate::machine::{Machine, inline_constant, may_hold_matrices, require_machine_code};
@@ -29,13 +29,11 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         return Ok(());
     }
     let nesting = Nesting::of_arranged(body);
-    if peaks(body, &nesting, &all_banks(body, &nesting)).iter().all(|peak| peak[VECTOR] + 2 * SLACK <= 256) {
+    if all_banks(body, &nesting).peaks.iter().all(|peak| peak[VECTOR] + 2 * SLACK <= 256) {
         return Ok(());
     }
     let moved = retype(body, &matrix_ops);
-    let needed =
-        peaks(body, &nesting, &all_banks(body, &nesting)).iter().map(|peak| peak[ACCUMULATOR]).fold(0, i32::max)
-            as usize;
+    let needed = all_banks(body, &nesting).peaks.iter().map(|peak| peak[ACCUMULATOR]).fold(0, i32::max) as usize;
     if needed > 256 {
         moved.iter().for_each(|&word| body.set_type(word, Bank::Vector.ty()));
         retype(body, &share_of_chains(body, needed));

@@ -12,9 +12,9 @@ use stepwell_ir::{Body, Op, Value};
 use stepwell_passes::analysis::Nesting;
 
 use super::latency::{Latencies, Reader, latencies};
-use super::live::{NOTHING, Pressure, difference, greater, one, sum};
+use super::live::{NOTHING, difference, greater, one, sum};
 use crate::function::STACK_POINTER;
-use crate::liveness::{Chunk, Liveness};
+use crate::liveness::{Chunk, Liveness, Pressure};
 use crate::machine::Machine;
 
 /// How many stores a load is compared with before it is taken to overlap the next.

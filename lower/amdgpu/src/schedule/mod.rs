@@ -20,12 +20,10 @@ use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
 use self::graph::{Graph, STRETCH};
-use self::live::{
-    ACCUMULATOR, NOTHING, Pressure, SCALAR, VECTOR, all_banks, difference, greater, one, peaks, pressure_of, sum,
-};
+use self::live::{ACCUMULATOR, NOTHING, SCALAR, VECTOR, all_banks, difference, greater, one, sum};
 use crate::Processor;
 use crate::function::{Budget, Record};
-use crate::liveness::Liveness;
+use crate::liveness::{Liveness, Pressure};
 use crate::machine::{Machine, require_machine_code};
 
 /// The scalar words to stay within. Masks come on top.
@@ -54,7 +52,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         users: Vec::with_capacity(3 * longest),
         ready: Default::default(),
     };
-    let mut peaks = peaks(body, &nesting, &liveness);
+    let mut peaks = liveness.peaks.clone();
     for (position, &block) in nesting.order().iter().enumerate().skip(1) {
         let peak = peaks[position];
         let is_crowded = peak[SCALAR] > SCALAR_WORDS || peak[VECTOR] + peak[ACCUMULATOR] + SLACK > budget.free as i32;
@@ -161,7 +159,7 @@ fn users_from(users: &[User], first: u32) -> impl Iterator<Item = &User> {
 /// The words that are live when a block starts.
 fn incoming(body: &Body, nesting: &Nesting, liveness: &Liveness<'_>, position: usize) -> Pressure {
     let args = body.block_args(nesting.order()[position]).iter().filter_map(|&arg| body.unassigned_bank(arg));
-    args.map(one).fold(pressure_of(liveness, liveness.live_in(position)), sum)
+    args.map(one).fold(liveness.pressure(liveness.live_in(position)), sum)
 }
 
 #[inline]

@@ -3,8 +3,9 @@
 
 use stepwell_ir::Body;
 
-use super::live::{ACCUMULATOR, Pressure, SCALAR, VECTOR, greater};
+use super::live::{ACCUMULATOR, SCALAR, VECTOR, greater};
 use super::{SCALAR_WORDS, Scheduler, incoming, users_from};
+use crate::liveness::Pressure;
 
 impl Scheduler<'_> {
     /// Reorders a block if that lowers its peak, and gives the peak.

@@ -38,7 +38,9 @@ pub(super) fn delay(body: &mut Body, block: Block, carried: &[PackedOption<Value
         {
             continue;
         }
-        let uses_update = |later: &Op| body.operands(*later).iter().any(|&word| body.def_op(word) == Some(op));
+        let (first, count) = (body.result(op).index(), body.results(op).len());
+        let uses_update =
+            |later: &Op| body.operands(*later).iter().any(|word| word.index().wrapping_sub(first) < count);
         let passed = ops[index + 1..ops.len() - 1].iter().take(REACH).take_while(|later| !uses_update(later)).count();
         let Some(last) = ops[index + 1..][..passed].iter().rposition(|&later| body.operands(later).contains(&old))
         else {

@@ -110,7 +110,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
 impl<'a> Selector<'a> {
     fn new(cpu: &'a Processor, function: &'a Function<'a>, uniformity: &'a Uniformity) -> Self {
         let (source, nesting) = (&*function.body, uniformity.nesting().expect("the nesting was given"));
-        let (mut out, mut maker) = (Body::new(function.cx), Maker::new());
+        let (mut out, mut maker) = (Body::new(function.cx), Maker::with_room(28));
         let op_count: usize = nesting.order().iter().map(|&block| source.ops(block).len()).sum();
         out.reserve(2 * op_count + 32);
         let constants = out.add_block(Body::ROOT, func::types(function.cx, function.symbol).0);
@@ -137,7 +137,7 @@ impl<'a> Selector<'a> {
             positions: vec![0; 3 * op_count + 64],
             lowered: vec![Lowered::default(); source.value_count()],
             pool: Vec::with_capacity(2 * op_count),
-            copies: FxHashMap::default(),
+            copies: FxHashMap::with_capacity_and_hasher(op_count.min(1024) / 8, Default::default()),
             escaped: FxHashMap::default(),
             objects: FxHashMap::default(),
             whole_products: FxHashSet::default(),
