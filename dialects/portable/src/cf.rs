@@ -37,7 +37,7 @@ dialect! {
 }
 
 impl Cases {
-    /// The cases with these bits, of which there must be some, for a flag of type `ty`.
+    /// The cases with these bits, for a flag of type `ty`.
     pub fn of(cx: &Context, ty: Type, bits: Vec<u64>) -> Self {
         let ty = cx.shaped_type(ShapedKind::Vector, [Some(bits.len() as u64)].into(), ty, [].into());
         Self { values: Some(cx.intern_attr(AttrData::Dense { ty, elements: bits.into() })) }
@@ -74,7 +74,7 @@ pub(crate) fn parse_cases(p: &mut Parser<'_>, op: &mut OpState, ty: Type) -> Res
         p.successor(op)?;
     }
     if !elements.is_empty() {
-        op.props = Cases::of(&cx, ty, elements).pack();
+        op.props = Cases::of(cx, ty, elements).pack();
     }
     p.attrs(op)
 }

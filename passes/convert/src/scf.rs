@@ -2,9 +2,7 @@
 
 use stepwell_dialects::arith::{self, IntPredicate, Wrap};
 use stepwell_dialects::{Emit, cf, scf};
-use stepwell_ir::{
-    AttrData, Block, Body, Build, Builder, Op, Props, Region, Result, ShapedKind, Type, Value, bail, text,
-};
+use stepwell_ir::{Block, Body, Build, Builder, Op, Props, Region, Result, Type, Value, bail, text};
 use stepwell_passes::{Function, Pass};
 
 /// Turns `scf` loops and branches into blocks.
@@ -107,10 +105,8 @@ fn counted_loop(b: &mut Builder<'_>, op: Op, operands: &[Value], join: Block) ->
 fn switch(b: &mut Builder<'_>, op: Op, entries: &[Block]) -> Op {
     let cx = b.body.cx().clone();
     let cases = b.body.attr(op, scf::CASES).and_then(|cases| cx.as_ints(cases)).unwrap_or_default();
-    let ty = cx.shaped_type(ShapedKind::Vector, [Some(cases.len() as u64)].into(), Type::I64, [].into());
-    let values =
-        Some(cx.intern_attr(AttrData::Dense { ty, elements: cases.iter().map(|&case| case as u64).collect() }));
+    let cases = cf::Cases::of(&cx, Type::I64, cases.iter().map(|&case| case as u64).collect());
     let flag = b.convert(arith::IndexCast, b.body.operand(op, 0), Type::I64);
     let successors: Vec<_> = entries.iter().map(|&block| (block, &[][..])).collect();
-    b.branch(cf::Switch, &[flag], &successors, cf::Cases { values }.pack())
+    b.branch(cf::Switch, &[flag], &successors, cases.pack())
 }

@@ -148,7 +148,11 @@ fn thread(body: &mut Body, cfg: &Cfg, block: Block, uses: &mut Option<Vec<u32>>)
     for edge in cfg.predecessors(block) {
         // Flattening may have replaced the branch since the graph was built.
         let (op, index) = (body.terminator(edge.from), edge.index as usize);
-        let passed = body.successors(op).get(index).filter(|next| next.block == block).map(|_| edge.args(body)[0]);
+        let passed = body
+            .successors(op)
+            .get(index)
+            .filter(|next| next.block == block && body.opcode(op) != cf::Switch)
+            .map(|_| edge.args(body)[0]);
         let Some(holds) = passed.and_then(|passed| body.const_bits(passed)) else { continue };
         if uses.get_or_insert_with(|| body.use_counts())[arg.index()] == 1 {
             body.edit_successors(op, |body, other, target, args| {

@@ -55,7 +55,7 @@ pub fn plan(body: &Body, blocks: &[Block], latch: Edge, branch: cf::CondBr) -> O
     is_worth_it.then_some(Counted { latch, counter, span: step * (copies - 1), copies, goes_on, bound: test.rhs })
 }
 
-/// `entry` does nothing but jump to the loop.
+/// `entry` does nothing but jump to the loop. The loop's own blocks are left unreachable, for the caller to drop.
 pub fn unroll(body: &mut Body, cfg: &Graph, blocks: &[Block], entry: Block, plan: Counted) {
     let Counted { latch, counter, span, copies, goes_on, bound } = plan;
     let (block, back, loc) = (latch.from, latch.index as usize, body.loc(body.terminator(latch.from)));
@@ -106,6 +106,5 @@ pub fn unroll(body: &mut Body, cfg: &Graph, blocks: &[Block], entry: Block, plan
     body.set_successor_block(test, back, rest);
     body.ops_mut(after).push(test);
 
-    body.blocks_mut(Body::ROOT).retain(|other| !blocks.contains(other));
     values.into_iter().zip(body.block_args(exit).to_vec()).for_each(|(old, new)| body.replace_value(old, new));
 }

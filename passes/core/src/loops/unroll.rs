@@ -51,6 +51,8 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             }
         }
         if is_last {
+            let reachable = body.graph();
+            Cfg::drop_blocks_outside(body, Body::ROOT, reachable.order());
             body.resolve_all();
             break;
         }
