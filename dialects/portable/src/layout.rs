@@ -49,7 +49,7 @@ impl DataLayout {
                 [b'p', rest @ ..] => {
                     let kinds = rest.iter().take_while(|kind| matches!(kind, b'u' | b'e')).count();
                     let [space, bits, abi, ref more @ ..] = numbers(&rest[kinds..])?[..] else { return None };
-                    let (bits, index_bits) = (width(bits)?, width(more.get(1).copied().unwrap_or(bits))?);
+                    let (bits, index_bits) = (width(bits)?, width(more.get(1).copied().unwrap_or(bits))?.min(64));
                     layout
                         .named
                         .push((Space(space.try_into().ok()?), Pointer { bits, index_bits, align: align(abi)? }));
@@ -90,7 +90,7 @@ impl DataLayout {
         Type::int(self.pointer(space).bits.into())
     }
 
-    /// The integer type in which offsets from a pointer into `space` wrap.
+    /// The integer type in which offsets from a pointer into `space` wrap. It has at most 64 bits.
     #[inline]
     pub fn index_type(&self, space: Space) -> Type {
         Type::int(self.pointer(space).index_bits.into())

@@ -24,24 +24,23 @@ use stepwell_ir::{
 pub(crate) use self::bits::Pieces;
 pub(crate) use self::memory::chunk_type;
 use crate::simplify::{Effort, Simplifier, clean_up, sweep};
-use crate::{Function, Pass, Target};
+use crate::{Function, Pass, PassKind, Target};
 
 /// Legalizes types and ops.
-pub static LEGALIZE: Pass =
-    Pass::function("legalize", "Split, widen and expand what the target has no instruction for", run);
-
-/// Legalizes the signatures of functions without code.
-pub static LEGALIZE_DECLARATIONS: Pass = Pass::module(
-    "legalize-declarations",
-    "Give declared functions the signatures that legalized calls have",
-    boundaries::declarations,
-);
+pub static LEGALIZE: Pass = Pass {
+    name: "legalize",
+    summary: "Split, widen and expand what the target has no instruction for",
+    kind: PassKind::Signature(run),
+};
 
 pub(crate) type Values = SmallVec<[Value; 8]>;
 
 fn run(function: &mut Function<'_>) -> Result<()> {
     let target = function.env.require_target()?;
     boundaries::signature(function);
+    if function.body.is_declaration() {
+        return Ok(());
+    }
     boundaries::block_arguments(function.body);
     let signature = stepwell_dialects::abi::Signature::of_function(function.cx, function.symbol);
     let most_ops = 17 * function.body.op_count() + limits::ADDED_OPS;

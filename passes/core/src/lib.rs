@@ -51,6 +51,5 @@ pub static PASSES: &[Pass] = &[
     memory::ALIGN_SHARED,
     expand::EXPAND_TRANSFERS,
     expand::EXPAND_CONTROL,
-    legalize::LEGALIZE_DECLARATIONS,
     legalize::LEGALIZE,
 ];

@@ -82,8 +82,13 @@ impl<'a> PassManager<'a> {
 
     /// Runs a pipeline on a verified module.
     pub fn run(&self, module: &mut Module, steps: &[Step]) -> Result<()> {
-        let is_function_pass = |step: &Step| matches!(step.pass.kind, PassKind::Function(_));
-        for group in steps.chunk_by(|a, b| is_function_pass(a) && is_function_pass(b)) {
+        let goes_on = |a: &Step, b: &Step| {
+            matches!(
+                (a.pass.kind, b.pass.kind),
+                (PassKind::Function(_), PassKind::Function(_) | PassKind::Signature(_))
+            )
+        };
+        for group in steps.chunk_by(goes_on) {
             match group[0].pass {
                 Pass { name, kind: PassKind::Module(run), .. } => {
                     Timings::measure(self.timings, name, || run(module, &self.env))?
@@ -110,11 +115,16 @@ impl<'a> PassManager<'a> {
     fn run_on_functions(&self, module: &mut Module, steps: &[Step]) -> Result<()> {
         let layout = DataLayout::of(module);
         let mut ids = vec![None; module.bodies.len()];
-        module.definitions().for_each(|id| ids[id.index()] = Some(id));
+        let for_declarations = steps.last().filter(|step| matches!(step.pass.kind, PassKind::Signature(_)));
+        let has_work = |id| module.is_function(id) && (for_declarations.is_some() || !module.body(id).is_declaration());
+        module.symbols.ids().iter().filter(|&&id| has_work(id)).for_each(|&id| ids[id.index()] = Some(id));
         let Module { cx, symbols, bodies, .. } = module;
         let work = |(body, id): (&mut Body, &Option<SymbolId>)| {
             let id = (*id)?;
-            let mut symbol = symbols[id].clone();
+            let (mut symbol, steps) = (
+                symbols[id].clone(),
+                if body.is_declaration() { std::slice::from_ref(for_declarations?) } else { steps },
+            );
             let mut function = Function { body, symbol: &mut symbol, symbols, cx, layout: &layout, env: self.env };
             let outcome = steps.iter().try_for_each(|step| self.run_step(step, &mut function));
             Some(outcome.map(|()| (id, symbol)))
@@ -133,7 +143,9 @@ impl<'a> PassManager<'a> {
 
     fn run_step(&self, step: &Step, function: &mut Function<'_>) -> Result<()> {
         match step.pass.kind {
-            PassKind::Function(run) if step.anchor.is_none_or(|anchor| anchor == function.symbol.opcode) => {
+            PassKind::Function(run) | PassKind::Signature(run)
+                if step.anchor.is_none_or(|anchor| anchor == function.symbol.opcode) =>
+            {
                 let outcome = Timings::measure(self.timings, step.pass.name, || run(function));
                 function.body.forget_replacements();
                 outcome.map_err(|error: Diagnostic| error.or_at(function.symbol.loc))

@@ -24,6 +24,8 @@ pub struct Pass {
 pub enum PassKind {
     /// Each function that has code, alone and perhaps in parallel.
     Function(fn(&mut Function<'_>) -> Result<()>),
+    /// The same, but declarations too, as it changes signatures. Every function has it before any has the next pass.
+    Signature(fn(&mut Function<'_>) -> Result<()>),
     /// The whole module.
     Module(fn(&mut Module, &Env<'_>) -> Result<()>),
 }

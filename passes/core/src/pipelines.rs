@@ -5,7 +5,7 @@ use crate::dead_code::DCE;
 use crate::expand::{EXPAND_CONTROL, EXPAND_TRANSFERS};
 use crate::if_conversion::IF_CONVERT;
 use crate::inline::{INLINE, SYMBOL_DCE};
-use crate::legalize::{LEGALIZE, LEGALIZE_DECLARATIONS};
+use crate::legalize::LEGALIZE;
 use crate::loops::{HOIST, ROTATE, UNROLL};
 use crate::memory::{ALIGN_SHARED, FORWARD_MEMORY, MARK_READ_ONLY, MERGE_ACCESSES, PROMOTE_ALLOCAS};
 use crate::narrow_arguments::NARROW_ARGUMENTS;
@@ -51,7 +51,7 @@ pub fn simplify(level: OptLevel) -> Vec<Pass> {
 
 /// Leaves only the types and ops that the target has.
 pub fn legalize(_level: OptLevel) -> Vec<Pass> {
-    vec![EXPAND_CONTROL, LEGALIZE, LEGALIZE_DECLARATIONS]
+    vec![EXPAND_CONTROL, LEGALIZE]
 }
 
 /// Brings addresses into one form, merges accesses, and folds addresses into them. Selection comes next.

@@ -7,13 +7,11 @@ use smallvec::{SmallVec, smallvec};
 use stepwell_dialects::abi::{self, Param, ParamFlags, Passing, Signature};
 use stepwell_dialects::{DataLayout, Emit, func, intrinsic, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{
-    Attrs, Block, Body, Build, Builder, Context, Loc, Module, Op, Result, Rewrite, Symbol, Type, Value, builtin,
-};
+use stepwell_ir::{Attrs, Block, Body, Build, Builder, Context, Loc, Op, Rewrite, Symbol, Type, Value, builtin};
 
 use super::values::{Fill, holder_type};
 use super::{Legalizer, Pieces, Values, is_container, is_plain};
-use crate::{Env, Function};
+use crate::Function;
 
 /// The properties of a cast from the parts of a parameter, which lie as in memory. Other casts have none.
 const FROM_MEMORY: u64 = 1;
@@ -93,18 +91,8 @@ fn split_head(cx: &Context, layout: &DataLayout, symbol: &mut Symbol) -> bool {
     true
 }
 
-pub fn declarations(module: &mut Module, _: &Env<'_>) -> Result<()> {
-    let mut declared = module.symbols.ids().to_vec();
-    declared.retain(|&id| module.is_function(id) && module.body(id).is_declaration());
-    if !declared.is_empty() {
-        let layout = DataLayout::of(module);
-        declared.into_iter().for_each(|id| _ = split_head(&module.cx, &layout, &mut module.symbols[id]));
-    }
-    Ok(())
-}
-
 pub fn signature(function: &mut Function<'_>) {
-    if split_head(function.cx, function.layout, function.symbol) {
+    if split_head(function.cx, function.layout, function.symbol) && !function.body.is_declaration() {
         let (entry, layout) = (function.body.entry(), function.layout);
         split_arguments(function.body, entry, FROM_MEMORY, function.symbol.loc, |body, arg| {
             call_types(layout, body.ty(arg))

@@ -1,6 +1,6 @@
 //! Going between a value of any type and the legal values that stand for it.
 
-use stepwell_dialects::{Constants, Emit, arith, low_mask, sw, vector};
+use stepwell_dialects::{Constants, Emit, PointerType, arith, low_mask, sw, vector};
 use stepwell_ir::{AttrData, Build, Type, Value, builtin};
 
 use super::{Legalizer, Values, is_container, is_plain};
@@ -169,7 +169,7 @@ impl Legalizer<'_, '_> {
 
     /// `sw.repack` between real values, at the edge of an op that keeps its own types.
     fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
-        if self.width(value) != self.s.layout.bits(ty) {
+        if self.width(value) != self.s.layout.bits(ty) || ty.element().is_pointer() {
             let odd = if is_plain(ty.element()) { self.ty(value) } else { ty };
             return self.refuse(ty, format!("a value of type `{odd:?}` is not supported here"));
         }

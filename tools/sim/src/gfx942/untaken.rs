@@ -85,7 +85,7 @@ pub fn missing_wait_on_any_path<'a>(
             }
             word += instruction.bytes as usize / 4;
             let jumps = instruction.usage.row.has(Flags::JUMP | Flags::BRANCH);
-            let target = jumps.then(|| word.wrapping_add_signed((instruction.immediate as i16).into()));
+            let target = word.checked_add_signed((instruction.immediate as i16).into()).filter(|_| jumps);
             let joins = falls_through(instruction) && (jumps || starts.contains_key(&word));
             for next in target.into_iter().chain(joins.then_some(word)) {
                 if !starts.contains_key(&next) | merge(starts.entry(next).or_default(), &loads) {

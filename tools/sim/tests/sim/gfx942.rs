@@ -31,3 +31,13 @@ fn a_block_that_is_too_large_is_refused() {
 fn a_damaged_code_object_causes_no_panic() {
     survives_damage(CODE_OBJECT, 7);
 }
+
+#[test]
+fn an_untaken_branch_may_point_before_the_code() {
+    // Each `v_mov_b32 v1, v0` becomes `s_cbranch_execz -32768`.
+    let [copy, branch] = [0x7e02_0300, 0xbf88_8000].map(u32::to_le_bytes);
+    let patched: Vec<_> =
+        CODE_OBJECT.as_chunks().0.iter().flat_map(|&word| if word == copy { branch } else { word }).collect();
+    let (out, stats) = run(&patched, 128, 0).unwrap();
+    assert!(out[5] != 5 && stats.instructions == run(CODE_OBJECT, 128, 0).unwrap().1.instructions);
+}
