@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use smallvec::SmallVec;
 use stepwell_dialect_amdgpu::{Flags, Format, Reg, isa};
 use stepwell_dialects::func;
 use stepwell_ir::entity::EntityRef;
@@ -56,7 +57,7 @@ impl Counts {
 #[derive(Clone, Default)]
 struct Pending {
     /// Each register and counter with the accesses that came after its own, in order.
-    registers: Vec<(u16, u8, u8)>,
+    registers: SmallVec<[(u16, u8, u8); 16]>,
     outstanding: [u8; 3],
     is_unordered: [bool; 3],
 }
@@ -71,7 +72,7 @@ impl Pending {
         let (old, is_covered) = ((self.outstanding, self.is_unordered), other.registers.iter().all(covers));
         if !is_covered {
             self.registers.extend_from_slice(&other.registers);
-            self.registers.sort();
+            self.registers.sort_unstable();
             self.registers.dedup_by_key(|entry| (entry.0, entry.1));
         }
         self.outstanding = std::array::from_fn(|counter| old.0[counter].max(other.outstanding[counter]));
@@ -111,7 +112,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     let mut loop_ends = vec![0; blocks.len()];
     (0..blocks.len()).for_each(|from| targets(from).filter(|&to| to <= from).for_each(|to| loop_ends[to] = from + 1));
 
-    let (mut entries, mut waits) = (vec![None::<Pending>; blocks.len()], vec![Vec::new(); blocks.len()]);
+    let (mut entries, mut waits) = (vec![None::<Pending>; blocks.len()], vec![0..0; blocks.len()]);
     let (serials, touched, issued_at) = (vec![[0; 3]; LDS + 1], Vec::with_capacity(64), [[0; 64]; 3]);
     let mut walker = Walker {
         body,
@@ -126,6 +127,8 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         waits: Vec::new(),
         last_awaited: [None; 3],
     };
+    // The waits of every walk. Only each block's last walk counts.
+    let (mut all_waits, mut pending) = (Vec::with_capacity(2 * blocks.len()), Pending::default());
     let (mut stale, mut is_stale) = (BinaryHeap::from([Reverse(0)]), vec![false; blocks.len()]);
     while let Some(Reverse(position)) = stale.pop() {
         is_stale[position] = false;
@@ -138,10 +141,17 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
                 blocks[header..loop_ends[header]].iter().flat_map(|&block| body.ops(block)).copied(),
             );
         }
-        let pending = walker.end();
-        waits[position] = std::mem::take(&mut walker.waits);
+        walker.end(&mut pending);
+        waits[position] = all_waits.len()..all_waits.len() + walker.waits.len();
+        all_waits.append(&mut walker.waits);
         for target in targets(position) {
-            let has_changed = entries[target].is_none() | entries[target].get_or_insert_default().merge(&pending);
+            let has_changed = match &mut entries[target] {
+                Some(entry) => entry.merge(&pending),
+                unreached => {
+                    *unreached = Some(Pending { registers: SmallVec::from_slice(&pending.registers), ..pending });
+                    true
+                }
+            };
             if has_changed && !std::mem::replace(&mut is_stale[target], true) {
                 stale.push(Reverse(target));
             }
@@ -150,14 +160,14 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     // A caller may leave anything outstanding.
     if !func::is_kernel(function.cx, function.symbol) {
         let first = Maker::new().plain(function.body, isa::s_waitcnt, 0);
-        waits[0].iter_mut().for_each(|wait| wait.0 += 1);
+        all_waits[waits[0].clone()].iter_mut().for_each(|wait| wait.0 += 1);
         function.body.ops_mut(blocks[0]).insert(0, first);
     }
     let (body, mut maker, mut insertions) = (&mut *function.body, Maker::new(), Vec::new());
     for (block, waits) in blocks.into_iter().zip(waits) {
         let mut ops = std::mem::take(body.ops_mut(block));
         insertions.clear();
-        for (index, [vm, lgkm, exp]) in waits {
+        for &(index, [vm, lgkm, exp]) in &all_waits[waits] {
             maker.loc = body.loc(ops[index]);
             insertions.push((index, maker.plain(body, isa::s_waitcnt, Counts { vm, lgkm, exp }.encode())));
         }
@@ -201,25 +211,23 @@ impl Walker<'_> {
         self.is_awaited[usize::from(register)] = true;
     }
 
-    fn end(&mut self) -> Pending {
-        let mut pending = Pending::default();
-        let touched = std::mem::take(&mut self.touched);
-        for counter in (0..3).filter(|&counter| self.issued[counter] != self.done[counter]) {
-            pending.outstanding[counter] =
-                (self.issued[counter] - self.done[counter]).min(self.highest(counter) + 1) as u8;
-            pending.is_unordered[counter] = self.unordered[counter] > self.done[counter];
-            let waiting = touched
-                .iter()
-                .map(|&register| (register, self.serials[usize::from(register)][counter]))
-                .filter(|entry| entry.1 > self.done[counter]);
-            pending.registers.extend(waiting.map(|(register, serial)| {
-                (register, counter as u8, (self.issued[counter] - serial).min(self.highest(counter)) as u8)
-            }));
+    fn end(&self, pending: &mut Pending) {
+        pending.registers.clear();
+        for counter in 0..3 {
+            let (issued, done, highest) = (self.issued[counter], self.done[counter], self.highest(counter));
+            pending.outstanding[counter] = (issued - done).min(highest + 1) as u8;
+            pending.is_unordered[counter] = self.unordered[counter] > done;
+            for &register in self.touched.iter().take(if issued == done { 0 } else { usize::MAX }) {
+                let serial = self.serials[usize::from(register)][counter];
+                if serial > done {
+                    pending.registers.push((register, counter as u8, (issued - serial).min(highest) as u8));
+                }
+            }
         }
-        self.touched = touched;
-        pending.registers.sort_unstable();
-        pending.registers.dedup();
-        pending
+        if pending.registers.len() > 1 {
+            pending.registers.sort_unstable();
+            pending.registers.dedup();
+        }
     }
 
     fn note_done(&mut self, counter: usize, count: u8) {
@@ -237,8 +245,7 @@ impl Walker<'_> {
     }
 
     fn add_wait(&mut self, index: usize, serials: [u32; 3]) {
-        let awaited =
-            (0..3).filter(|&counter| serials[counter] > self.done[counter]).collect::<smallvec::SmallVec<[usize; 3]>>();
+        let awaited = (0..3).filter(|&counter| serials[counter] > self.done[counter]).collect::<SmallVec<[usize; 3]>>();
         let at = |counter: usize, serial: u32| self.issued_at[counter][serial as usize % 64] as usize;
         let is_close = |&counter: &usize| {
             self.last_awaited[counter]
@@ -263,19 +270,16 @@ impl Walker<'_> {
 
     /// Waits once for the registers that a loop would otherwise wait for in every round, unless it loads them anew.
     fn wait_before_loop(&mut self, index: usize, ops: impl Iterator<Item = Op>) {
-        if self.issued == self.done {
+        let is_awaited =
+            |&register: &u16| (0..3).any(|counter| self.serials[usize::from(register)][counter] > self.done[counter]);
+        if !self.touched.iter().any(is_awaited) {
             return;
         }
         let (body, mut is_used, mut is_loaded) = (self.body, [false; LDS + 8], [false; LDS + 8]);
         for op in ops {
-            body.operands(op)
-                .iter()
-                .copied()
-                .chain(body.results(op))
-                .for_each(|word| is_used[usize::from(body.reg(word).0)] = true);
-            if body.row(op).format.is_memory() {
-                body.results(op).for_each(|word| is_loaded[usize::from(body.reg(word).0)] = true);
-            }
+            body.operands(op).iter().for_each(|&word| is_used[usize::from(body.reg(word).0)] = true);
+            let written = if body.row(op).format.is_memory() { &mut is_loaded } else { &mut is_used };
+            body.results(op).for_each(|word| written[usize::from(body.reg(word).0)] = true);
         }
         let needed = self
             .touched

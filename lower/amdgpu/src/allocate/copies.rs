@@ -1,6 +1,7 @@
 //! Turning copies that happen at once into instructions.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use stepwell_dialect_amdgpu::{Bank, Features, Kind, isa};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Op, Value};
@@ -32,6 +33,8 @@ pub(super) enum Step {
     Copy(Move),
     Swap(usize, usize),
 }
+
+type Steps = SmallVec<[Step; 4]>;
 
 impl Allocator<'_> {
     /// Where a word is when it has no register.
@@ -68,7 +71,7 @@ impl Allocator<'_> {
     }
 
     /// Takes the pending copies, and orders them so that none overwrites what another has yet to read.
-    pub(super) fn sequence(&mut self) -> Vec<Step> {
+    pub(super) fn sequence(&mut self) -> Steps {
         let mut moves = std::mem::take(&mut self.moves);
         let number = |place| if let Place::Register(number) = place { Some(number) } else { None };
         let touched: RegSet = moves.iter().flat_map(|pending| [pending.to, pending.from]).filter_map(number).collect();
@@ -81,8 +84,8 @@ impl Allocator<'_> {
         self.is_stuck |=
             idle.is_none() && moves.iter().any(|pending| number(pending.to).or(number(pending.from)).is_none());
         let temporary = Place::Register(idle.unwrap_or(self.spare));
-        let mut steps = Vec::with_capacity(moves.len());
-        let copy = |steps: &mut Vec<Step>, Move { to, from }| {
+        let mut steps = Steps::new();
+        let copy = |steps: &mut Steps, Move { to, from }| {
             let is_direct = number(to).or(number(from)).is_some();
             let through = [Move { to: temporary, from }, Move { to, from: temporary }];
             if is_direct { steps.push(Step::Copy(Move { to, from })) } else { steps.extend(through.map(Step::Copy)) }

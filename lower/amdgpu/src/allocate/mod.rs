@@ -118,7 +118,7 @@ pub(crate) fn vectors(function: &mut Function<'_>) -> Result<()> {
     let (limit, before) = ((budget.most.saturating_sub(record.accumulators) as usize / 4 * 4).clamp(32, 256), record);
     let registers = |body: &Body, peak: u32| {
         // At most half of the registers are set aside for lanes. A function that needs few does not care how many.
-        let end = match 4 * peak as usize <= limit && is_kernel && before.has_calls == 0 {
+        let end = match 4 * peak as usize <= limit && is_kernel && before.has_calls == 0 && !has_assembly {
             true => 0,
             false => {
                 lanes::first_reserved(limit, lanes::most_spilled_scalars(body, &nesting, &before, is_kernel), &before)

@@ -198,11 +198,12 @@ impl<'a> Kernel<'a> {
             "hidden_dynamic_lds_size",
         )));
         hidden.sort_unstable();
-        explicit
-            .chain(hidden.into_iter().map(|(offset, size, kind)| {
-                Node::Map(place(self.arguments.hidden_offset() + offset, size, kind).into())
-            }))
-            .collect()
+        let mut nodes = Vec::with_capacity(self.arguments.params.len() + hidden.len());
+        nodes.extend(explicit);
+        let start = self.arguments.hidden_offset();
+        nodes
+            .extend(hidden.into_iter().map(|(offset, size, kind)| Node::Map(place(start + offset, size, kind).into())));
+        nodes
     }
 
     pub fn metadata(&self) -> Node<'a> {

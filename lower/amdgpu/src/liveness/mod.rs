@@ -147,7 +147,7 @@ impl<'a> Liveness<'a> {
     }
 
     fn sweep_backwards(&mut self, body: &Body, outside_uses: &[Value], starts: &[usize]) {
-        let (mut set, mut first_own) = (Vec::new(), self.values.len());
+        let (mut set, mut first_own) = (Vec::with_capacity(8), self.values.len());
         for position in (1..self.sets.len()).rev() {
             self.live_out_into(body, position, &mut set);
             while first_own > 0 && self.values[first_own - 1].1 as usize == position {

@@ -102,10 +102,10 @@ fn sweep_ops(body: &Body, block: Block, position: u32, until: u32, uniform_until
         if position != 0 && body.results(op).next().is_none_or(|result| uniform_until[result.index()] == DIVERGENT) {
             continue;
         }
-        let is_uniform = match body.operands(op).iter().all(|operand| position < uniform_until[operand.index()]) {
-            true => body.traits(op).contains(Traits::UNIFORM) || !is_source_of_divergence(body, op, body.traits(op)),
-            false => body.traits(op).contains(Traits::UNIFORM),
-        };
+        let traits = body.traits(op);
+        let is_uniform = traits.contains(Traits::UNIFORM)
+            || body.operands(op).iter().all(|operand| position < uniform_until[operand.index()])
+                && !is_source_of_divergence(body, op, traits);
         body.results(op).for_each(|result| uniform_until[result.index()] = if is_uniform { until } else { DIVERGENT });
     }
 }
