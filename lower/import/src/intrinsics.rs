@@ -3,8 +3,8 @@
 use smallvec::smallvec;
 use stepwell_dialects::arith::{self, Accuracy, FloatPredicate, IntPredicate};
 use stepwell_dialects::sw::{self, Transfer};
-use stepwell_dialects::{Constants, Emit, PointerType, Space, intrinsic, low_mask, math};
-use stepwell_ir::{Build, Opcode, Props, Result, Type, Value, bail};
+use stepwell_dialects::{Constants, Emit, PointerType, Space, intrinsic, low_mask, math, ptr};
+use stepwell_ir::{Align, Build, Opcode, Props, Result, Type, Value, bail};
 
 use crate::Importer;
 use crate::calls::Call;
@@ -138,6 +138,10 @@ impl<'a> Importer<'a> {
         let int_result = result.filter(|ty| ty.element().is_int());
         let value = match (stem, &call.values[..]) {
             ("memcpy" | "memcpy.inline", _) => return self.transfer(sw::MemCopy, call),
+            ("masked.load", _) => return self.masked(ptr::MaskedLoad, call),
+            ("masked.gather", _) => return self.masked(ptr::Gather, call),
+            ("masked.store", _) => return self.masked(ptr::MaskedStore, call),
+            ("masked.scatter", _) => return self.masked(ptr::Scatter, call),
             ("memmove", _) => return self.transfer(sw::MemMove, call),
             ("memset" | "memset.inline", _) => return self.transfer(sw::MemSet, call),
             (_, &[lhs, rhs]) if let Some(kind) = stem.strip_suffix(".with.overflow").filter(|_| is_int(self, lhs)) => {
@@ -237,10 +241,29 @@ impl<'a> Importer<'a> {
         self.resize(value, self.ty(value).with_element(Type::I32), true)
     }
 
+    fn pointee_align(&self, call: &Call, index: usize) -> Option<Align> {
+        let &(ty, attrs) = call.params.get(index)?;
+        self.param(ty, attrs).ok()?.pointee_align
+    }
+
+    /// Before LLVM 22, the alignment is an operand after the address.
+    fn masked(&mut self, opcode: Opcode, call: &Call) -> Option<Values> {
+        let (mut operands, address) = (call.values.clone(), usize::from(call.results.is_empty()));
+        let align = match operands.len() {
+            3 => Some(self.pointee_align(call, address).unwrap_or_default()),
+            4 => Align::new(self.body.const_bits(operands.remove(address + 1))?),
+            _ => return None,
+        };
+        // Lanes of other widths lie closer in a vector than they would in an array.
+        let lane = self.ty(operands[if call.results.is_empty() { 0 } else { 2 }]).element();
+        (u64::from(self.layout.bits(lane)) == 8 * self.layout.stride(lane)).then_some(())?;
+        let op = self.op(opcode, &operands, &call.results, ptr::Masked { align }.pack());
+        Some(self.body.results(op).collect())
+    }
+
     fn transfer(&mut self, opcode: Opcode, call: &Call) -> Option<Values> {
         let [destination, source, bytes, ref rest @ ..] = call.values[..] else { return None };
-        let align_of = |index: usize| self.param(call.params[index].0, call.params[index].1).ok()?.pointee_align;
-        let (align, source_align) = (align_of(0), align_of(call.params.len().min(2) - 1));
+        let (align, source_align) = (self.pointee_align(call, 0), self.pointee_align(call, 1));
         let transfer = Transfer { align, volatile: self.body.const_bits(*rest.last()?)? != 0 };
         let op = self.op(opcode, &[destination, source, bytes], &[], transfer.pack());
         source_align.inspect(|&align| sw::set_source_alignment(&mut self.body, op, align));

@@ -43,6 +43,7 @@ pub static PASSES: &[Pass] = &[
     addresses::LEGALIZE_PTRADD,
     addresses::FOLD_ADDRESS_MODES,
     loops::HOIST,
+    loops::OPTIMIZE_LOOPS,
     loops::ROTATE,
     loops::UNROLL,
     if_conversion::IF_CONVERT,

@@ -7,6 +7,7 @@ mod nests;
 mod rotate;
 mod rounds;
 mod runtime;
+mod shorten;
 mod strength;
 mod unroll;
 
@@ -14,16 +15,25 @@ use std::sync::Arc;
 
 use stepwell_dialects::Emit;
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Builder, Cfg, Graph, Value};
+use stepwell_ir::{Block, Body, Builder, Cfg, Graph, Result, Value};
 
-use crate::Pass;
 use crate::analysis::{Loop, Loops};
+use crate::{Function, Pass};
+
+/// Moves invariant code out of loops.
+pub static HOIST: Pass =
+    Pass::function("loop-invariant-code-motion", "Move what is the same in every round out of loops", |function| {
+        hoist_then(function, |_, _, _| {})
+    });
 
 /// Moves invariant code out of loops, and makes innermost ones cheaper by what goes from round to round.
-pub static HOIST: Pass = Pass::function(
+pub static OPTIMIZE_LOOPS: Pass = Pass::function(
     "optimize-loops",
     "Move invariant code out of loops, step addresses in place of computing them, and carry values in place of loading them again",
-    hoist::run,
+    |function| {
+        function.env.require_target()?;
+        hoist_then(function, shorten::shorten)
+    },
 );
 
 /// Moves the test of a loop to its end.
@@ -36,6 +46,16 @@ pub static ROTATE: Pass = Pass::function(
 /// Unrolls loops.
 pub static UNROLL: Pass =
     Pass::function("unroll-loops", "Unroll small loops whose rounds a counter decides", unroll::run);
+
+fn hoist_then(function: &mut Function<'_>, go_on: fn(&mut Function<'_>, &Graph, hoist::Hoisted)) -> Result<()> {
+    let Some(graph) = analyse(function.body) else { return Ok(()) };
+    let hoisted = hoist::hoist(function, &graph);
+    go_on(function, &graph, hoisted);
+    let order = function.body.graph().order().to_vec();
+    Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
+    *function.body.blocks_mut(Body::ROOT) = order;
+    Ok(())
+}
 
 /// The graph of a function, if it has loops and no nested regions.
 fn analyse(body: &Body) -> Option<Arc<Graph>> {

@@ -6,7 +6,7 @@ use crate::expand::{EXPAND_CONTROL, EXPAND_TRANSFERS};
 use crate::if_conversion::IF_CONVERT;
 use crate::inline::{INLINE, SYMBOL_DCE};
 use crate::legalize::LEGALIZE;
-use crate::loops::{HOIST, ROTATE, UNROLL};
+use crate::loops::{OPTIMIZE_LOOPS, ROTATE, UNROLL};
 use crate::memory::{ALIGN_SHARED, FORWARD_MEMORY, MARK_READ_ONLY, MERGE_ACCESSES, PROMOTE_ALLOCAS};
 use crate::narrow_arguments::NARROW_ARGUMENTS;
 use crate::simplify::CANONICALIZE_RAW;
@@ -56,5 +56,5 @@ pub fn legalize(_level: OptLevel) -> Vec<Pass> {
 
 /// Brings addresses into one form, merges accesses, and folds addresses into them. Selection comes next.
 pub fn addresses(level: OptLevel) -> Vec<Pass> {
-    at(level, &[FOLD_ADDRESS_MODES], &[LEGALIZE_PTRADD, MERGE_ACCESSES, DCE, HOIST, SINK, FOLD_ADDRESS_MODES])
+    at(level, &[FOLD_ADDRESS_MODES], &[LEGALIZE_PTRADD, MERGE_ACCESSES, DCE, OPTIMIZE_LOOPS, SINK, FOLD_ADDRESS_MODES])
 }

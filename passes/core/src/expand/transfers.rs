@@ -132,7 +132,8 @@ impl Transfer<'_> {
     /// One loop of wide accesses, and the bytes after them.
     fn in_loops(&self, b: &mut Builder<'_>, length: Value, backwards: bool) {
         let known = b.body.const_bits(length);
-        let ty = if known.is_some_and(|length| length < 1 << 31) {
+        let is_extended = |length: arith::ExtUI| b.ty(length.value).int_bits() < Some(32);
+        let ty = if known.is_some_and(|length| length < 1 << 31) || b.body.defined_by(length).is_some_and(is_extended) {
             Type::I32
         } else {
             self.layout.index_type(self.destination.space)

@@ -1,7 +1,6 @@
 //! Moves each op out of all the loops that its operands do not change in.
 //!
-//! A load moves out of one loop, if every round runs it and the loop cannot write what it reads. The same analyses then
-//! serve the work on innermost loops in `strength`, `carry` and `rounds`.
+//! A load moves out of one loop, if every round runs it and the loop cannot write what it reads.
 
 use std::cell::OnceCell;
 
@@ -9,12 +8,22 @@ use stepwell_dialects::arith::{Overflow, Wrap};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{arith, ptr};
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
-use stepwell_ir::{Block, Body, Cfg, Graph, Op, Result, Traits, Value};
+use stepwell_ir::{Block, Body, Cfg, Graph, Op, Traits, Value};
 
-use super::rounds::Rounds;
-use super::{carry, strength};
 use crate::Function;
 use crate::analysis::{Loop, Loops, Pointers, Writes};
+
+/// What hoisting found out, for further work on the same loops.
+pub struct Hoisted {
+    /// As in [`Hoister`].
+    pub positions: SecondaryMap<Value, u32>,
+    /// By value, from before any change.
+    pub uses: Vec<u32>,
+    /// By loop, where one was needed.
+    pub preheaders: Vec<Option<Block>>,
+    /// It knows nothing if no load needed it.
+    pub pointers: Pointers,
+}
 
 struct Hoister<'g> {
     cfg: &'g Graph,
@@ -28,11 +37,10 @@ struct Hoister<'g> {
     pointers: OnceCell<(Pointers, Vec<Writes>)>,
 }
 
-pub fn run(function: &mut Function<'_>) -> Result<()> {
-    let Some(cfg) = super::analyse(function.body) else { return Ok(()) };
+pub fn hoist(function: &mut Function<'_>, cfg: &Graph) -> Hoisted {
     let loops = cfg.loops();
     let mut hoister = Hoister {
-        cfg: &cfg,
+        cfg,
         positions: SecondaryMap::with_capacity(function.body.value_count()),
         uses: function.body.use_counts(),
         hoisted: vec![Vec::new(); loops.iter().len()],
@@ -41,8 +49,8 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     // The loops around the block, outermost first, each with the position of its header.
     let (mut around, mut left) = (Vec::<(Loop, u32)>::new(), Vec::new());
     for (position, &block) in (0..).step_by(2).zip(loops.order()) {
-        while around.pop_if(|last| !loops.contains(&cfg, last.0, block)).is_some() {}
-        around.extend(loops.headed_by(&cfg, block).map(|this| (this, position)));
+        while around.pop_if(|last| !loops.contains(cfg, last.0, block)).is_some() {}
+        around.extend(loops.headed_by(cfg, block).map(|this| (this, position)));
         if !around.is_empty() && hoister.visit(function, block, position, &around) {
             left.push((block, position));
         }
@@ -55,17 +63,12 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let mut preheaders = vec![None; loops.iter().len()];
     for (this, ops) in loops.iter().zip(std::mem::take(&mut hoister.hoisted)).filter(|(_, ops)| !ops.is_empty()) {
-        let before = *preheaders[this.index()].insert(super::preheader(body, &cfg, loops, this));
+        let before = *preheaders[this.index()].insert(super::preheader(body, cfg, loops, this));
         let end = body.ops(before).len() - 1;
         body.ops_mut(before).splice(end..end, ops);
     }
-    if let Some(target) = function.env.target {
-        hoister.shorten_rounds(function, &preheaders, target.has_scalar_unit());
-    }
-    let order = function.body.graph().order().to_vec();
-    Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
-    *function.body.blocks_mut(Body::ROOT) = order;
-    Ok(())
+    let Hoister { positions, uses, pointers, .. } = hoister;
+    Hoisted { positions, uses, preheaders, pointers: pointers.into_inner().map(|known| known.0).unwrap_or_default() }
 }
 
 impl Hoister<'_> {
@@ -100,44 +103,6 @@ impl Hoister<'_> {
             }
         }
         is_left
-    }
-
-    fn shorten_rounds(&mut self, function: &mut Function<'_>, preheaders: &[Option<Block>], has_scalar_unit: bool) {
-        let (cfg, loops) = (self.cfg, self.cfg.loops());
-        let pointers = self.pointers.take().map(|known| known.0).unwrap_or_default();
-        let (mut constants, mut has_replaced_values) = (Vec::new(), false);
-        for this in super::innermost(loops) {
-            let header = loops.header(this);
-            let mut latches = cfg.predecessors(header).iter().filter(|edge| loops.contains(cfg, this, edge.from));
-            let (Some(&latch), None) = (latches.next(), latches.next()) else { continue };
-            let mut rounds = Rounds {
-                body: function.body,
-                cfg,
-                loops,
-                this,
-                latch,
-                preheader: preheaders[this.index()],
-                positions: &mut self.positions,
-                start: 2 * loops.position(cfg, header) as u32,
-                uses: &self.uses,
-                constants: &mut constants,
-                counters: Default::default(),
-                has_replaced_values: false,
-            };
-            carry::forward_loads(&mut rounds, function.layout, &pointers);
-            rounds.find_counters();
-            if !rounds.counters.is_empty() {
-                strength::reduce(&mut rounds, has_scalar_unit);
-                rounds.merge_counters();
-                rounds.delay_steps();
-            }
-            carry::carry_loads(&mut rounds, function.layout, &pointers);
-            has_replaced_values |= rounds.has_replaced_values;
-        }
-        function.body.ops_mut(function.body.entry()).splice(..0, constants);
-        if has_replaced_values {
-            function.body.resolve_all();
-        }
     }
 }
 
