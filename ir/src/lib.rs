@@ -39,5 +39,5 @@ pub use module::{Module, Symbol, SymbolId, Symbols};
 pub use props::{Align, EnumSpelling, Field, FieldKind, FieldValue, Props};
 pub use registry::{Dialect, Registry, TypeFamily, TypeInfo};
 pub use rewrite::{Rewrite, rewrite};
-pub use types::{FloatKind, ShapedKind, Type, TypeData};
+pub use types::{FloatKind, ShapedKind, Type, TypeData, sign_extend};
 pub use verify::{Surroundings, verify, verify_symbol};

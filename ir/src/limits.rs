@@ -1,5 +1,7 @@
 //! The sizes past which input is refused. Readers check most of them, so that passes need not.
 
+use crate::{Loc, Result, bail};
+
 /// Bytes of source text, and those that MLIR's aliases stand for.
 pub const SOURCE_BYTES: usize = 1 << 28;
 /// Depth of regions, types, attributes and constant expressions.
@@ -18,3 +20,11 @@ pub const RESULTS: usize = 16_384;
 pub const OBJECT_BYTES: u64 = (1 << 32) - 1;
 /// Bytes of a variable's initial value, up to the last that is not zero.
 pub const INITIAL_BYTES: u64 = 1 << 28;
+
+/// Refuses a text of more than [`SOURCE_BYTES`].
+pub fn check_source(text: &str) -> Result<()> {
+    if text.len() > SOURCE_BYTES {
+        bail!(Loc::UNKNOWN, "the input is past the limit of {SOURCE_BYTES} bytes");
+    }
+    Ok(())
+}

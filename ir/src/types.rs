@@ -26,6 +26,12 @@ const INDEX: u8 = 3;
 const NONE: u8 = 30;
 const INTERNED: u8 = 31;
 
+/// The signed number in the low `bits` bits of `value`, for 1 to 64 of them.
+#[inline]
+pub const fn sign_extend(value: u64, bits: u32) -> i64 {
+    (value as i64) << (64 - bits) >> (64 - bits)
+}
+
 /// The floating-point formats that the compiler computes with. Others are [`TypeData::Opaque`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum FloatKind {

@@ -1,6 +1,7 @@
 //! Reading the values of constants.
 
 use num_bigint::BigUint;
+pub use stepwell_ir::sign_extend;
 use stepwell_ir::{Attr, AttrData, Body, FieldValue, FloatKind, Value};
 
 use crate::{arith, ub};
@@ -9,12 +10,6 @@ use crate::{arith, ub};
 #[inline]
 pub const fn low_mask(bits: u32) -> u64 {
     u64::MAX.unbounded_shr(64 - bits)
-}
-
-/// The signed number in the low `bits` bits of `value`, for 1 to 64 of them.
-#[inline]
-pub const fn sign_extend(value: u64, bits: u32) -> i64 {
-    (value as i64) << (64 - bits) >> (64 - bits)
 }
 
 /// The bits of the float of `kind` that is nearest to `value`.

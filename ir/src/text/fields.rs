@@ -1,9 +1,9 @@
 //! Packed properties as text: from attributes into bits, and from bits into the output.
 
-use super::parse_attr::sign_extend;
 use super::{OpState, Printer};
 use crate::{
     Align, Attr, AttrData, Context, EnumSpelling, Field, FieldKind, FieldValue, Ident, OpInfo, Result, Type, bail,
+    sign_extend,
 };
 
 /// A field with its place in the packed properties.

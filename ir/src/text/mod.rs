@@ -92,14 +92,6 @@ pub fn print(module: &Module, options: PrintOptions) -> String {
     printer.finish()
 }
 
-/// The text of one function or global.
-pub fn print_function(symbol: &Symbol, body: &Body, options: PrintOptions) -> String {
-    let mut printer = Printer::new(body.cx(), None, options);
-    printer.symbol(symbol, body);
-    printer.text("\n");
-    printer.finish()
-}
-
 /// The text of a type.
 pub fn type_to_string(cx: &Context, ty: Type) -> String {
     let mut printer = Printer::new(cx, None, PrintOptions::default());

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::Parser;
 use super::cursor::hex_byte;
-use crate::{Attr, AttrData, Attrs, Ident, Loc, NamedAttr, Result, Type, TypeData, bail, limits};
+use crate::{Attr, AttrData, Attrs, Ident, Loc, NamedAttr, Result, Type, TypeData, bail, limits, sign_extend};
 
 /// A number or a boolean, before its type is known.
 #[derive(Clone, Copy)]
@@ -305,10 +305,6 @@ impl<'a> Parser<'a> {
         }
         Ok(Some(elements))
     }
-}
-
-pub(super) fn sign_extend(bits: u64, width: u32) -> i64 {
-    (bits as i64) << (64 - width) >> (64 - width)
 }
 
 impl AttrData {

@@ -6,7 +6,7 @@ use super::Format;
 use super::aliases::Alias;
 use super::locations::Locations;
 use super::names::{Name, Names};
-use crate::{Attr, Attrs, Body, Context, Loc, Module, Op, Opcode, Result, Type, Value, bail, builtin, limits};
+use crate::{Attr, Attrs, Body, Context, Module, Op, Opcode, Result, Type, Value, bail, builtin, limits};
 
 /// Reads the text form. An op's parse hook gets one that stands just after the op's name.
 pub struct Parser<'a> {
@@ -46,9 +46,7 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(cx: &'a Context, text: &'a str) -> Result<Self> {
-        if text.len() > limits::SOURCE_BYTES {
-            bail!(Loc::at(0), "the input is larger than {} MiB", limits::SOURCE_BYTES >> 20);
-        }
+        limits::check_source(text)?;
         let mut parser = Self {
             cx,
             text,

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::Printer;
 use super::cursor::is_word_byte;
-use super::parse_attr::sign_extend;
-use crate::{Attr, AttrData, FloatKind, NamedAttr, ShapedKind, Type, TypeData};
+
+use crate::{Attr, AttrData, FloatKind, NamedAttr, ShapedKind, Type, TypeData, sign_extend};
 
 impl Printer<'_> {
     /// Prints a type.

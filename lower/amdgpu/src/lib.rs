@@ -95,9 +95,10 @@ impl Backend for Processor {
     fn pipeline(&self, level: OptLevel) -> Vec<Pass> {
         let optimized = |passes: &[Pass]| if level == OptLevel::Full { passes.to_vec() } else { Vec::new() };
         [
-            pipelines::optimize(level),
+            pipelines::inline(),
+            pipelines::simplify(level),
             vec![GUARD_ATOMICS],
-            pipelines::legalize(level),
+            pipelines::legalize(),
             vec![EXPAND],
             pipelines::addresses(level),
             optimized(&[COMBINE_ATOMICS]),

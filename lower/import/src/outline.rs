@@ -45,9 +45,7 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     /// Finds the entities of `text`.
     pub fn scan(text: &'a str) -> Result<Self> {
-        if text.len() > limits::SOURCE_BYTES {
-            bail!(Loc::UNKNOWN, "the input is past the limit of {} bytes", limits::SOURCE_BYTES);
-        }
+        limits::check_source(text)?;
         let mut outline = Self { text, ..Self::default() };
         let mut cursor = outline.cursor(if text.starts_with('\u{feff}') { 3 } else { 0 });
         while !cursor.rest().is_empty() {

@@ -29,7 +29,7 @@ impl Backend for Processor {
             pipelines::inline(),
             vec![LOWER_BY_VALUE],
             pipelines::simplify(level),
-            pipelines::legalize(level),
+            pipelines::legalize(),
             pipelines::addresses(level),
             vec![LOWER_TO_NVPTX],
         ]

@@ -182,12 +182,7 @@ impl Compiler {
     pub fn read(&self, source: Source<'_>, timings: Option<&Timings>) -> Result<Unit, Error> {
         let cx = Context::new(&self.registry);
         let read = || {
-            if source.text.len() > limits::SOURCE_BYTES {
-                return Err(Diagnostic::new(
-                    Loc::UNKNOWN,
-                    format!("the input is past the limit of {} bytes", limits::SOURCE_BYTES),
-                ));
-            }
+            limits::check_source(source.text)?;
             // The first comment would take all the rest.
             if !source.text.contains('\n')
                 && let Some(end) = source.text.trim_end().find('\r')

@@ -17,11 +17,6 @@ fn at(level: OptLevel, unoptimized: &[Pass], optimized: &[Pass]) -> Vec<Pass> {
     if level == OptLevel::None { unoptimized } else { optimized }.to_vec()
 }
 
-/// [`inline`], then [`simplify`].
-pub fn optimize(level: OptLevel) -> Vec<Pass> {
-    [inline(), simplify(level)].concat()
-}
-
 /// Inlines, and drops what is no longer needed.
 pub fn inline() -> Vec<Pass> {
     vec![INLINE, SYMBOL_DCE, ALIGN_SHARED]
@@ -50,7 +45,7 @@ pub fn simplify(level: OptLevel) -> Vec<Pass> {
 }
 
 /// Leaves only the types and ops that the target has.
-pub fn legalize(_level: OptLevel) -> Vec<Pass> {
+pub fn legalize() -> Vec<Pass> {
     vec![EXPAND_CONTROL, LEGALIZE]
 }
 

@@ -10,6 +10,7 @@ use stepwell_ir::{Block, Body, Op, Opcode, Position, Props, Result, SymbolId, Ty
 use super::Printer;
 use super::registers::{CLASSES, Registers, class_of, tied};
 use super::text::Span;
+use crate::names;
 
 pub(super) struct Lines<'a, 'p> {
     printer: &'p mut Printer<'a>,
@@ -27,6 +28,13 @@ pub(super) struct Lines<'a, 'p> {
 impl Printer<'_> {
     pub(super) fn function(&mut self, id: SymbolId) -> Result<()> {
         let (body, name) = (self.module.body(id), self.name(self.module.symbols[id].name));
+        let mut named = self.references(id).map(|named| self.name(self.module.symbols[named].name));
+        if let Some(hidden) = named.find(|named| names::is_parameter_of(&name, named)) {
+            bail!(
+                self.module.symbols[id].loc,
+                "in PTX a parameter of this function would hide `{hidden}`; rename that"
+            );
+        }
         self.out.push_str("{\n");
         let (start, blocks) = (self.out.0.len(), body.blocks(Body::ROOT));
         let locals: Vec<Op> =
