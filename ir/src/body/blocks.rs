@@ -131,7 +131,11 @@ impl Body {
     /// How often each value is an operand, indexed by value.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.value_count()];
-        self.all_ops().for_each(|op| self.operands(op).iter().for_each(|value| counts[value.index()] += 1));
+        for &block in self.region_tree(Self::ROOT).iter().flat_map(|&region| self.blocks(region)) {
+            for &op in self.ops(block) {
+                self.operands(op).iter().for_each(|value| counts[value.index()] += 1);
+            }
+        }
         counts
     }
 }

@@ -85,7 +85,7 @@ impl Inputs {
 
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident $key:literal),* $(,)?) => {
-        /// The numbers that passes hand on. Each is an integer attribute, absent if zero.
+        /// The numbers that passes hand on. Each is an integer attribute `amdgpu.KEY`, absent if zero.
         #[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
         pub(crate) struct Record { $($(#[$doc])* pub $name: u32),* }
 
@@ -93,7 +93,8 @@ macro_rules! records {
             pub fn of(cx: &Context, function: &Symbol) -> Self {
                 let mut record = Self::default();
                 for entry in &function.attrs.0 {
-                    let field = match cx.str(entry.name) {
+                    let Some(key) = cx.str(entry.name).strip_prefix("amdgpu.") else { continue };
+                    let field = match key {
                         $($key => &mut record.$name,)*
                         _ => continue,
                     };
@@ -108,7 +109,7 @@ macro_rules! records {
                 let mut new = old;
                 change(&mut new);
                 $(if new.$name != old.$name {
-                    function.attrs.set(cx, $key, cx.int_attr(new.$name.into()));
+                    function.attrs.set(cx, concat!("amdgpu.", $key), cx.int_attr(new.$name.into()));
                 })*
             }
         }
@@ -117,28 +118,28 @@ macro_rules! records {
 
 records! {
     /// The bits of its [`Inputs`].
-    inputs "amdgpu.inputs",
+    inputs "inputs",
     /// The bytes of LDS before the launch's dynamic part.
-    lds_bytes "amdgpu.lds_bytes",
+    lds_bytes "lds_bytes",
     /// Whether it uses the launch's dynamic LDS.
-    has_dynamic_lds "amdgpu.has_dynamic_lds",
+    has_dynamic_lds "has_dynamic_lds",
     /// The bytes of its stack frame so far.
-    frame_bytes "amdgpu.frame_bytes",
+    frame_bytes "frame_bytes",
     /// Whether it calls anything.
-    has_calls "amdgpu.has_calls",
+    has_calls "has_calls",
     /// Whether it allocates stack at run time.
-    grows_stack "amdgpu.grows_stack",
+    grows_stack "grows_stack",
     /// The words of arguments that the hardware loads before a kernel starts.
-    preloaded "amdgpu.preloaded",
+    preloaded "preloaded",
     /// One more than the highest register of each bank that is in use.
-    scalars "amdgpu.scalars",
-    vectors "amdgpu.vectors",
-    accumulators "amdgpu.accumulators",
+    scalars "scalars",
+    vectors "vectors",
+    accumulators "accumulators",
     /// The vector register from which those that hold spilled scalars are taken.
-    first_lanes "amdgpu.first_lanes",
+    first_lanes "first_lanes",
     /// The spill slots.
-    scalar_spills "amdgpu.scalar_spills",
-    vector_spills "amdgpu.vector_spills",
+    scalar_spills "scalar_spills",
+    vector_spills "vector_spills",
 }
 
 impl Record {

@@ -127,10 +127,9 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
 fn survey(body: &Body, nesting: &Nesting) -> Vec<Place> {
     let (order, count) = (nesting.order(), nesting.order().len());
     let (mut places, mut edges_to) = (vec![Place::default(); count], vec![0; count]);
-    (0..count).flat_map(|position| nesting.targets(body, position)).for_each(|target| edges_to[target] += 1);
+    (0..count).flat_map(|position| nesting.targets(position)).for_each(|target| edges_to[target] += 1);
     // The furthest block that anything before each block, within its parent's subtree, branches to.
-    let mut reach: Vec<usize> =
-        (0..count).map(|position| nesting.targets(body, position).fold(0, usize::max)).collect();
+    let mut reach: Vec<usize> = (0..count).map(|position| nesting.targets(position).fold(0, usize::max)).collect();
     let own_reach = reach.clone();
     (1..count)
         .rev()
@@ -149,7 +148,7 @@ fn survey(body: &Body, nesting: &Nesting) -> Vec<Place> {
             .iter()
             .all(|&op| op == branch || body.opcode(op) == isa::undef && body.reg(body.result(op)).is_physical());
         let next = nesting
-            .targets(body, position)
+            .targets(position)
             .next()
             .filter(|&next| next > position && edges_to[next] > 1 && nesting.loop_at(next).is_empty());
         let is_bare = is_idle
@@ -164,7 +163,7 @@ fn survey(body: &Body, nesting: &Nesting) -> Vec<Place> {
         places[position].destination = next.filter(skips).map_or(position, |next| places[next].destination);
     }
     for position in 1..count {
-        for target in nesting.targets(body, position) {
+        for target in nesting.targets(position) {
             let is_divergent =
                 |range: &Range<usize>| body.raw_props(body.terminator(order[range.end - 1])) == DIVERGENT_LOOP;
             for range in
@@ -339,7 +338,7 @@ impl Masker<'_> {
         };
         let leaves = self
             .nesting
-            .targets(self.body, position)
+            .targets(position)
             .all(|target| target > position && self.places[target].destination >= self.first(waiting));
         let reads_lds = |op: &&Op| self.body.row(**op).format == Format::Ds && self.body.results(**op).len() != 0;
         ops.len() <= CHEAP_OPS
@@ -435,7 +434,7 @@ impl Masker<'_> {
         let waiting = self.enter(position);
         let waiting = self.enter_loop(position, first, waiting);
         self.order.push(block);
-        let targets: SmallVec<[usize; 2]> = self.nesting.targets(self.body, position).collect();
+        let targets: SmallVec<[usize; 2]> = self.nesting.targets(position).collect();
         match targets[..] {
             [header] if header <= position => self.repeat_loop(block, header, waiting),
             [target] => self.jump(block, self.places[target].destination, waiting),

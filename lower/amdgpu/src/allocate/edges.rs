@@ -56,15 +56,15 @@ impl Edges {
     pub fn new(body: &Body, nesting: &Nesting) -> Self {
         let count = nesting.order().len();
         let (mut blocks, mut indices) = (vec![Ends::default(); count + 1], Vec::new());
-        (0..count).for_each(|from| nesting.targets(body, from).for_each(|target| blocks[target].first_edge += 1));
+        (0..count).for_each(|from| nesting.targets(from).for_each(|target| blocks[target].first_edge += 1));
         let total = blocks.iter_mut().fold(0, |end, ends| {
             ends.first_edge += end;
             ends.first_edge
         });
         let mut edges = vec![Edge::default(); total as usize];
         for (from, &block) in nesting.order().iter().enumerate().rev() {
-            for (index, successor) in body.block_successors(block).iter().enumerate().rev() {
-                let first = &mut blocks[nesting.position(successor.block)].first_edge;
+            for (index, target) in nesting.targets(from).enumerate().rev() {
+                let first = &mut blocks[target].first_edge;
                 *first -= 1;
                 edges[*first as usize] = Edge { from: from as u32, index: index as u32 };
             }
@@ -145,10 +145,7 @@ impl Allocator<'_> {
         let edges = &self.edges.edges[forward.clone()];
         // The block starts as one predecessor ends. That should be one where copies would cost a branch.
         let cost = |edge: &&Edge| {
-            (
-                self.body.block_successors(order[edge.from as usize]).len() > 1,
-                self.body.ops(order[edge.from as usize]).len() == 1,
-            )
+            (self.nesting.targets(edge.from as usize).len() > 1, self.body.ops(order[edge.from as usize]).len() == 1)
         };
         let last = *edges.last().expect("the blocks are reachable and in order");
         let first =
@@ -164,7 +161,7 @@ impl Allocator<'_> {
         // A jump that passes nothing and stays in its loop leaves nothing that its target does not need.
         let leaves_loop =
             self.nesting.loops_around(first.from as usize).next().is_some_and(|range| range.end <= position);
-        if self.body.block_successors(order[first.from as usize]).len() > 1 || !params.is_empty() || leaves_loop {
+        if self.nesting.targets(first.from as usize).len() > 1 || !params.is_empty() || leaves_loop {
             for number in self.held.iter() {
                 if !self.liveness.contains(live_in, self.holders[number]) {
                     self.release(self.holders[number]);
@@ -211,14 +208,11 @@ impl Allocator<'_> {
     }
 
     pub(super) fn leave_block(&mut self) {
-        let (position, block) = (self.position, self.nesting.order()[self.position]);
+        let (position, nesting) = (self.position, self.nesting);
         self.edges.blocks[position].exit = self.save();
         self.edges.loaded = Some(position);
-        for index in 0..self.body.block_successors(block).len() {
-            let target = self.nesting.position(self.body.block_successors(block)[index].block);
-            if target <= position {
-                self.connect(Edge { from: position as u32, index: index as u32 }, target);
-            }
+        for (target, index) in nesting.targets(position).zip(0..).filter(|&(target, _)| target <= position) {
+            self.connect(Edge { from: position as u32, index }, target);
         }
     }
 
@@ -285,12 +279,12 @@ impl Allocator<'_> {
     fn branch_to_precede(&self, edge: Edge, steps: &[Step]) -> Option<usize> {
         let (order, from) = (self.nesting.order(), edge.from as usize);
         let Edge { from: branching, index } = match *self.edges.entering(from) {
-            _ if self.body.block_successors(order[from]).len() == 2 => edge,
+            _ if self.nesting.targets(from).len() == 2 => edge,
             [only] if self.body.ops(order[from]).len() == 1 && self.body.block_args(order[from]).is_empty() => only,
             _ => return None,
         };
         let (branching, other) = (branching as usize, 1 - index as usize);
-        let (sibling, ends) = (self.nesting.targets(self.body, branching).nth(other)?, &self.edges.blocks[branching]);
+        let (sibling, ends) = (self.nesting.targets(branching).nth(other)?, &self.edges.blocks[branching]);
         let stays_in_loop = self.nesting.loops_around(branching).next().is_none_or(|range| {
             range.contains(&from) && (from != branching || !range.contains(&sibling) || range.contains(&self.position))
         });
@@ -334,7 +328,7 @@ impl Allocator<'_> {
     pub(super) fn drop_block_arguments(&mut self) {
         let words = &self.survey.words;
         let is_mine = |value: &Value| words.get(value.index()).is_some_and(|word| word.is_mine);
-        for &block in &self.nesting.order()[1..] {
+        for &block in self.nesting.order()[1..].iter().filter(|_| !self.edges.indices.is_empty()) {
             let branch = self.body.terminator(block);
             if self.body.operands(branch).iter().any(is_mine) {
                 self.body.edit_successors(branch, |_, _, _, args| args.retain(|arg| !is_mine(arg)));

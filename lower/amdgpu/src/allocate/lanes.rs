@@ -64,7 +64,7 @@ pub(super) fn most_spilled_scalars(body: &Body, nesting: &Nesting, record: &Reco
     };
     let (is_scalar, mut meets_at) = (|value: &Value| body.ty(*value) == Bank::Scalar.ty(), vec![0; count]);
     for (position, &block) in nesting.order().iter().enumerate().skip(1).rev() {
-        let (mut meeting, mut next) = (nesting.targets(body, position).fold(position + 1, usize::max), position + 1);
+        let (mut meeting, mut next) = (nesting.targets(position).fold(position + 1, usize::max), position + 1);
         while next < meeting {
             (meeting, next) = (meeting.max(meets_at[next]), meets_at[next]);
         }

@@ -85,7 +85,7 @@ impl Survey {
             (word.is_mine, word.born) = (true, word.born.min(mention.op));
         }
         if !calls.is_empty() {
-            mark_crossings(body, nesting, &liveness, &calls, &mut words);
+            mark_crossings(nesting, &liveness, &calls, &mut words);
         }
         let mut wishes = Wishes { body, bank, words: &mut words, members: Vec::with_capacity(4 * with_tuples.len()) };
         for &op in with_tuples.iter().rev() {
@@ -108,7 +108,7 @@ impl Survey {
 }
 
 /// Marks the words that are live across one of the calls with these numbers.
-fn mark_crossings(body: &Body, nesting: &Nesting, liveness: &Liveness<'_>, calls: &[u32], words: &mut [Word]) {
+fn mark_crossings(nesting: &Nesting, liveness: &Liveness<'_>, calls: &[u32], words: &mut [Word]) {
     let (mut later, mut last_call, mut live_out) = (calls, 0, Vec::new());
     for position in 1..nesting.order().len() {
         let mut pass = |number: u32| {
@@ -123,7 +123,7 @@ fn mark_crossings(body: &Body, nesting: &Nesting, liveness: &Liveness<'_>, calls
         }
         let numbers = liveness.mentions.numbers(position..position + 1);
         if numbers.contains(&pass(numbers.end)) {
-            liveness.live_out_into(body, position, &mut live_out);
+            liveness.live_out_into(position, &mut live_out);
             let through = liveness.members(&live_out).filter(|&value| liveness.position(value) < position);
             through.for_each(|value| words[value.index()].crosses_call = true);
         }

@@ -9,7 +9,7 @@ mod mentions;
 use std::ops::Range;
 
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Body, Successor, Value};
+use stepwell_ir::{Body, Value};
 use stepwell_passes::analysis::Nesting;
 
 pub(crate) use self::mentions::{Mention, Mentions};
@@ -76,10 +76,10 @@ impl<'a> Liveness<'a> {
         if count > 2 {
             let (outside_uses, starts) = this.outside_uses(&mut scratch);
             this.number_values(&outside_uses, &scratch);
-            this.sweep_backwards(body, &outside_uses, &starts);
+            this.sweep_backwards(&outside_uses, &starts);
             this.fill_loops();
         }
-        this.find_last_mentions(body, &mut scratch);
+        this.find_last_mentions(&mut scratch);
         this
     }
 
@@ -121,10 +121,10 @@ impl<'a> Liveness<'a> {
     }
 
     /// Sets [`Mention::is_last`], and finds the peaks. `seen` must hold no numbers near the highest.
-    fn find_last_mentions(&mut self, body: &Body, seen: &mut [u32]) {
+    fn find_last_mentions(&mut self, seen: &mut [u32]) {
         let (mut live_out, mut is_live_out) = (Vec::new(), vec![0u64; self.banks.len().max(1)]);
         for position in 1..self.sets.len() {
-            self.live_out_into(body, position, &mut live_out);
+            self.live_out_into(position, &mut live_out);
             live_out.iter().for_each(|&(word, bits)| is_live_out[word as usize] = bits);
             let (mut live, stamp, own) =
                 (self.pressure(&live_out), !(position as u32), self.mentions.in_block(position));
@@ -146,10 +146,10 @@ impl<'a> Liveness<'a> {
         set.iter().for_each(|&chunk| self.pool.push(chunk));
     }
 
-    fn sweep_backwards(&mut self, body: &Body, outside_uses: &[Value], starts: &[usize]) {
+    fn sweep_backwards(&mut self, outside_uses: &[Value], starts: &[usize]) {
         let (mut set, mut first_own) = (Vec::with_capacity(8), self.values.len());
         for position in (1..self.sets.len()).rev() {
-            self.live_out_into(body, position, &mut set);
+            self.live_out_into(position, &mut set);
             while first_own > 0 && self.values[first_own - 1].1 as usize == position {
                 first_own -= 1;
             }
@@ -190,13 +190,12 @@ impl<'a> Liveness<'a> {
     }
 
     /// Fills `set` with what is live after a block's terminator, which has at most two successors.
-    pub fn live_out_into(&self, body: &Body, position: usize, set: &mut Vec<Chunk>) {
-        let live_in = |successor: &Successor| self.live_in(self.nesting.position(successor.block));
+    pub fn live_out_into(&self, position: usize, set: &mut Vec<Chunk>) {
+        let mut sets = self.nesting.targets(position).map(|target| self.live_in(target));
         set.clear();
-        match body.block_successors(self.nesting.order()[position]) {
-            [] => {}
-            [only] => live_in(only).iter().for_each(|&chunk| set.push(chunk)),
-            [first, second, ..] => union(live_in(first), live_in(second), set),
+        match (sets.next().unwrap_or_default(), sets.next()) {
+            (only, None) => only.iter().for_each(|&chunk| set.push(chunk)),
+            (first, Some(second)) => union(first, second, set),
         }
     }
 

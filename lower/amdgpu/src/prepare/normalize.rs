@@ -27,7 +27,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     split_branches(body);
     let (nesting, is_split) = arrange(body);
     let count = nesting.order().len();
-    let endless = endless_loops(body, &nesting);
+    let endless = endless_loops(&nesting);
     let latches = simplify_loops(body, &nesting);
     let endless: Vec<Block> = latches.into_iter().filter(|latch| endless[latch.0]).map(|latch| latch.1).collect();
     unify_exits(body, results, &endless);
@@ -52,11 +52,11 @@ fn arrange(body: &mut Body) -> (Nesting, bool) {
 }
 
 /// By position, whether a loop that nothing leaves starts there.
-fn endless_loops(body: &Body, nesting: &Nesting) -> Vec<bool> {
+fn endless_loops(nesting: &Nesting) -> Vec<bool> {
     let mut endless: Vec<bool> =
         (0..nesting.order().len()).map(|position| !nesting.loop_at(position).is_empty()).collect();
     for position in 0..endless.len() {
-        for target in nesting.targets(body, position) {
+        for target in nesting.targets(position) {
             let left = nesting.loops_around(position).take_while(|range| !range.contains(&target));
             left.for_each(|range| endless[range.start] = false);
         }

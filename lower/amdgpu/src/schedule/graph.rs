@@ -156,7 +156,7 @@ impl Graph {
         self.operands.clear();
         self.words.clear();
         self.memories.iter_mut().for_each(|memory| _ = (memory.stores.clear(), memory.loads_since_store.clear()));
-        liveness.live_out_into(body, position, &mut self.live_out);
+        liveness.live_out_into(position, &mut self.live_out);
         let (ops, mut wall) = (body.ops(nesting.order()[position]), None);
         self.group(body, ops);
         for index in 0..self.starts.len() as u32 - 1 {

@@ -232,7 +232,10 @@ impl Scheduler<'_> {
             let fits = |node: usize| {
                 let growth = graph.results_of(node).iter().map(|word| one(word.bank)).fold(NOTHING, sum);
                 let is_within = |growth: Pressure, base: Pressure| {
-                    (0..3).all(|bank| growth[bank] <= 0 || base[bank] + ahead[bank] + growth[bank] <= limits[bank])
+                    greater(difference(limits, sum(base, ahead)), NOTHING)
+                        .into_iter()
+                        .zip(growth)
+                        .all(|(room, growth)| growth <= room)
                 };
                 is_within(growth, peak) || {
                     let ended = graph.operands_of(node).iter().filter(|&&word| uses_left[word as usize] == 1);

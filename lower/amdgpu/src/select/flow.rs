@@ -78,8 +78,8 @@ impl Selector<'_> {
         // A block that only passes values on stays empty, and so needs no mask, if they are made before the branch to it.
         let parent = self.nesting.parent(here);
         let is_bare = source.ops(self.nesting.order()[here]).len() == 1
-            && self.nesting.targets(source, parent).any(|to| to == here)
-            && self.nesting.targets(source, parent).count() == 2
+            && self.nesting.targets(parent).any(|to| to == here)
+            && self.nesting.targets(parent).len() == 2
             && self.nesting.loops_around(parent).next() == self.nesting.loops_around(here).next();
         let mut operands = SmallVec::<[Value; 16]>::new();
         for (index, (&arg, &param)) in source.successor_args(op, 0).iter().zip(source.block_args(block)).enumerate() {

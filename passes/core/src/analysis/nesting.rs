@@ -16,6 +16,8 @@ pub struct Nesting {
     order: Vec<Block>,
     positions: Vec<u32>,
     places: Vec<Place>,
+    /// The positions that the blocks branch to, one block after another.
+    targets: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +30,8 @@ struct Place {
     loop_end: u32,
     parent: u32,
     subtree_end: u32,
+    /// Where its own end among the targets.
+    targets_end: u32,
 }
 
 impl Nesting {
@@ -68,16 +72,23 @@ impl Nesting {
         order.iter().enumerate().for_each(|(position, block)| positions[block.index()] = position as u32);
         let end = order.len() as u32;
         let mut places =
-            vec![Place { within: NONE, outer: NONE, loop_end: 0, parent: 0, subtree_end: end }; order.len()];
+            vec![
+                Place { within: NONE, outer: NONE, loop_end: 0, parent: NONE, subtree_end: end, targets_end: 0 };
+                order.len()
+            ];
+        let mut targets = Vec::with_capacity(2 * order.len());
         // `parent` first holds each block's earliest predecessor.
-        for (position, &block) in order.iter().enumerate().rev() {
+        for (&block, position) in order.iter().zip(0..) {
             for successor in body.block_successors(block) {
-                let target = positions[successor.block.index()] as usize;
+                let target = positions[successor.block.index()];
+                let place = &mut places[target as usize];
                 match target > position {
-                    true => places[target].parent = position as u32,
-                    false => places[target].loop_end = places[target].loop_end.max(position as u32 + 1),
+                    true => place.parent = place.parent.min(position),
+                    false => place.loop_end = position + 1,
                 }
+                targets.push(target);
             }
+            places[position as usize].targets_end = targets.len() as u32;
         }
         let (mut current, mut ancestor) = (NONE, 0);
         for position in 0..order.len() {
@@ -87,7 +98,8 @@ impl Nesting {
             // The ancestors that start after a predecessor do not dominate the block, nor those inside a finished loop.
             let is_finished =
                 |header: u32, places: &[Place]| header != NONE && places[header as usize].loop_end <= position as u32;
-            while ancestor > places[position].parent || {
+            let earliest = if places[position].parent == NONE { 0 } else { places[position].parent };
+            while ancestor > earliest || {
                 let place = places[ancestor as usize];
                 position > 0 && is_finished(if place.within == ancestor { place.outer } else { place.within }, &places)
             } {
@@ -107,7 +119,7 @@ impl Nesting {
             }
             places[position].within = current;
         }
-        Self { order, positions, places }
+        Self { order, positions, places, targets }
     }
 
     /// The blocks, by position.
@@ -122,10 +134,11 @@ impl Nesting {
         self.positions[block.index()] as usize
     }
 
-    /// The positions that the block at `position` branches to.
+    /// The positions that the block at `position` branched to when the order was found.
     #[inline]
-    pub fn targets(&self, body: &Body, position: usize) -> impl Iterator<Item = usize> {
-        body.block_successors(self.order[position]).iter().map(|successor| self.position(successor.block))
+    pub fn targets(&self, position: usize) -> impl ExactSizeIterator<Item = usize> + DoubleEndedIterator {
+        let start = position.checked_sub(1).map_or(0, |before| self.places[before].targets_end);
+        self.targets[start as usize..self.places[position].targets_end as usize].iter().map(|&target| target as usize)
     }
 
     /// The positions of the loop that starts at `position`; empty if none does.

@@ -137,7 +137,7 @@ impl<'a> Sweep<'a> {
         let count = nesting.order().len();
         let mut states = vec![BlockState::default(); count];
         for position in 0..count {
-            for target in nesting.targets(body, position) {
+            for target in nesting.targets(position) {
                 *if target > position { &mut states[target].forward_edges } else { &mut states[target].back_edges } +=
                     1;
             }
@@ -177,11 +177,11 @@ impl<'a> Sweep<'a> {
         let terminator = self.body.terminator(block);
         let conditions = self.body.own_operands(terminator);
         let diverges = conditions.iter().any(|value| position >= self.uniform_until[value.index()] as usize);
-        for (index, successor) in self.body.successors(terminator).iter().enumerate() {
-            let target = self.nesting.position(successor.block);
+        for (index, target) in self.nesting.targets(position).enumerate() {
             self.edge(position, target, diverges);
-            let args = self.body.successor_args(terminator, index);
-            for (arg, param) in args.iter().zip(self.body.block_args(successor.block)) {
+            let params = self.body.block_args(self.nesting.order()[target]);
+            let args = if params.is_empty() { &[] } else { self.body.successor_args(terminator, index) };
+            for (arg, param) in args.iter().zip(params) {
                 if position.max(target) >= self.uniform_until[arg.index()] as usize {
                     let was_uniform = std::mem::replace(&mut self.uniform_until[param.index()], DIVERGENT) != DIVERGENT;
                     self.states[target].is_stale |= was_uniform && target <= position;
