@@ -31,7 +31,8 @@ impl Writer<'_> {
     fn neighbours(&mut self, ty: Type, depth: u32, stores: bool) -> Option<String> {
         let (size, align) = (ty.bytes(), self.pick(&[1, 4, 8, 16, 16]));
         // A loop that steps by one element meets what its last round loaded or stored.
-        let align = if !self.inductions.is_empty() && size.is_power_of_two() && self.rng.bool() { size } else { align };
+        let align =
+            if !self.inductions.is_empty() && size.is_power_of_two() && self.rng.bool() { size.min(16) } else { align };
         let count = self.rng.u32(2..=4).min(SLOT / size);
         let is_own = stores || self.rng.bool();
         let (base, mut sum) = (self.address(size * count, align, is_own, true), None);
