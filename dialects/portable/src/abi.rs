@@ -166,6 +166,21 @@ impl Signature {
         })
     }
 
+    /// Makes this the signature of a call. The callee's own attributes count too, as they do in LLVM.
+    pub fn complete_call(&mut self, callee: Self) {
+        for (own, declared) in [(&mut self.params, callee.params), (&mut self.results, callee.results)] {
+            let fits = declared.iter().map(Param::value_count).eq(own.iter().map(Param::value_count));
+            let mut declared = declared.into_iter().filter(|_| fits);
+            for param in own {
+                if let Some(declared) = declared.next() {
+                    (param.passing, param.flags) = (declared.passing, param.flags | declared.flags);
+                }
+                param.flags &= ParamFlags::SIGNEXT | ParamFlags::ZEROEXT | ParamFlags::INREG;
+                param.pointee_align = None;
+            }
+        }
+    }
+
     /// Stores the signature among the attributes of a function or a call.
     pub fn write(&self, cx: &Context, attrs: &mut Attrs) {
         for (key, params) in [(PARAMS, &self.params), (RESULT, &self.results)] {

@@ -7,6 +7,8 @@ use stepwell_ir::{Attrs, Body, Context, Ident, Op, Result, Symbol, Type, dialect
 use crate::formats::RETURN;
 use crate::function::{self, verify_call, verify_function, verify_return};
 
+pub use crate::string_attributes::{denormal_mode, set_string_attribute};
+
 props! {
     /// The properties of a direct call.
     pub struct Callee {

@@ -140,8 +140,9 @@ impl<'a> Global<'a> {
         }
     }
 
-    /// The attributes of an `sw.global` with this description.
+    /// The attributes of an `sw.global` with this description. An empty one in shared memory is a declaration, as in LLVM.
     pub fn to_attrs(&self, cx: &Context) -> Attrs {
+        let is_declaration = self.is_declaration || (self.space, self.size) == (Space::SHARED, 0);
         let ints = |entries: &[(&str, i64)]| {
             let mut attrs = Attrs::default();
             entries.iter().for_each(|&(key, value)| attrs.set(cx, key, cx.int_attr(value)));
@@ -154,11 +155,11 @@ impl<'a> Global<'a> {
         ]);
         let flags = [
             ("constant", self.is_constant),
-            ("declaration", self.is_declaration),
+            ("declaration", is_declaration),
             ("externally_initialized", self.is_externally_initialized),
         ];
         flags.iter().filter(|flag| flag.1).for_each(|flag| attrs.set(cx, flag.0, cx.unit_attr()));
-        if let Some(bytes) = self.bytes {
+        if let Some(bytes) = self.bytes.filter(|_| !is_declaration) {
             attrs.set(cx, "bytes", cx.string_attr(bytes));
         }
         if !self.relocations.is_empty() {

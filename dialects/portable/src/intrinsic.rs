@@ -18,6 +18,14 @@ pub fn is_intrinsic(opcode: Opcode) -> bool {
     matches!(opcode.slot(), nvvm::SLOT | rocdl::SLOT)
 }
 
+/// Whether writes from outside the kernel may show after an intrinsic, whatever its operands.
+pub fn is_fence(body: &Body, op: Op) -> bool {
+    match body.opcode(op) {
+        nvvm::Instruction => body.props::<nvvm::Tabled>(op).effects == nvvm::Effects::Fence,
+        opcode => matches!(opcode, rocdl::DcacheInv | rocdl::DcacheInvVol),
+    }
+}
+
 /// Whether a part of a name between dots is one that LLVM adds for an overloaded type, such as `v2f16` or `p1`.
 pub fn is_type_suffix(part: &str) -> bool {
     let unnumbered = |text: &'_ str| text.trim_start_matches(|c: char| c.is_ascii_digit()).len();

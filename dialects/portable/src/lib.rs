@@ -27,6 +27,7 @@ pub mod nvvm;
 pub mod ptr;
 pub mod rocdl;
 pub mod scf;
+mod string_attributes;
 pub mod sw;
 pub mod ub;
 pub mod vector;

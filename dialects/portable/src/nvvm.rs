@@ -18,6 +18,8 @@ prop_enum! {
         Stateful "stateful",
         /// It exchanges values with other lanes.
         Warp "warp",
+        /// As `Any`, and what other grids or the host wrote may show after it.
+        Fence "fence",
     }
 }
 
@@ -34,7 +36,7 @@ props! {
 fn tabled_traits(props: u64) -> Traits {
     Traits::DIVERGENT
         | match Tabled::unpack(props).effects {
-            Effects::Any => Traits::CONVERGENT,
+            Effects::Any | Effects::Fence => Traits::CONVERGENT,
             Effects::Pure => Traits::PURE,
             Effects::Reads => Traits::READS,
             Effects::Stateful => Traits::NO_MEMORY,

@@ -1,7 +1,7 @@
 //! The `sw` dialect: what LLVM IR and our passes need, and upstream's portable dialects lack.
 
 use stepwell_ir::define::constraints::*;
-use stepwell_ir::{Align, Attrs, Body, Ident, Op, Props, Traits, Value, dialect, props};
+use stepwell_ir::{Align, Attrs, Body, Context, Ident, Op, Props, Traits, Value, dialect, props};
 
 use crate::arith::FastMath;
 use crate::checks::*;
@@ -45,6 +45,14 @@ props! {
         constraints "constraints": Option<Ident>,
         /// It does more than compute its results.
         has_side_effects "has_side_effects": bool,
+    }
+}
+
+impl Assembly {
+    /// The properties of LLVM's inline assembly. One that clobbers memory or has no output is there for its effects.
+    pub fn new(cx: &Context, template: &str, constraints: &str, is_volatile: bool) -> Self {
+        let has_side_effects = is_volatile || !constraints.contains('=') || constraints.contains("~{memory}");
+        Self { template: Some(cx.ident(template)), constraints: Some(cx.ident(constraints)), has_side_effects }
     }
 }
 

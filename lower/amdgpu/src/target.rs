@@ -185,6 +185,10 @@ impl Target for Processor {
         offset_fits && (takes_index || !form.has_index)
     }
 
+    fn minds_signalling_nans(&self) -> bool {
+        true
+    }
+
     fn has_accurate_log2(&self) -> bool {
         true
     }

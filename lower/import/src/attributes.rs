@@ -1,11 +1,11 @@
 //! The attributes of parameters and functions. Those that code generation does not need are skipped.
 
 use stepwell_dialects::abi::{Param, ParamFlags, Passing};
-use stepwell_dialects::func::key;
-use stepwell_ir::{Align, Attrs, Result, Type, bail, limits};
+use stepwell_dialects::func::{self, key};
+use stepwell_ir::{Align, Attrs, Result, bail, limits};
 
 use crate::Importer;
-use crate::cursor::unescape;
+use crate::cursor::unescape_text;
 use crate::types::Ty;
 
 /// What is written between a parameter's type and its value.
@@ -80,28 +80,6 @@ fn ends_attributes(word: &str) -> bool {
     )
 }
 
-/// Whether a back end reads the string attribute with this key.
-fn is_kept(key: &str) -> bool {
-    // Front ends set `amdgpu-no-*` wrongly, so the back end works out for itself what a function needs.
-    // It reads only those that leave hidden arguments out of the metadata.
-    let is_hidden_argument = |name| {
-        matches!(
-            name,
-            "implicitarg-ptr"
-                | "hostcall-ptr"
-                | "multigrid-sync-arg"
-                | "heap-ptr"
-                | "default-queue"
-                | "completion-action"
-                | "queue-ptr"
-        )
-    };
-    key.starts_with("amdgpu-") && key.strip_prefix("amdgpu-no-").is_none_or(is_hidden_argument)
-        || key.starts_with("nvvm.")
-        || key.starts_with("denormal-fp-math")
-        || key == "uniform-work-group-size"
-}
-
 impl<'a> Importer<'a> {
     /// Reads the attributes of a parameter or a result.
     #[inline]
@@ -172,7 +150,7 @@ impl<'a> Importer<'a> {
             }
             b'"' => {
                 let (name, value) = self.string_attribute()?;
-                self.set_string_attribute(attrs, name, value);
+                func::set_string_attribute(&self.cx, attrs, name, &unescape_text(value, self.loc)?);
             }
             _ => {
                 let key = match self.cursor.word() {
@@ -193,23 +171,6 @@ impl<'a> Importer<'a> {
             }
         }
         Ok(true)
-    }
-
-    pub(crate) fn set_string_attribute(&self, attrs: &mut FunctionAttrs, name: &str, value: &str) {
-        let numbers = || value.split(',').map_while(|number| number.trim().parse::<u32>().ok()).map(i64::from);
-        match name {
-            "nvvm.maxntid" => attrs.set(&self.cx, key::MAX_THREADS, self.cx.ints_attr(Type::I32, numbers())),
-            "nvvm.reqntid" => {
-                attrs.set(&self.cx, key::BLOCK_SIZE, self.cx.ints_attr(Type::I32, numbers().chain([1; 3]).take(3)))
-            }
-            _ if is_kept(name) => attrs.set(&self.cx, name, self.cx.string_attr(unescape(value))),
-            _ => {}
-        }
-        if name == "amdgpu-flat-work-group-size"
-            && let Some(most) = numbers().nth(1)
-        {
-            attrs.set(&self.cx, key::MAX_THREADS, self.cx.ints_attr(Type::I32, [most]));
-        }
     }
 
     /// A group that is not defined is empty, as it is for LLVM.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use stepwell_dialects::Space;
-use stepwell_dialects::abi::{ParamFlags, Signature};
+use stepwell_dialects::abi::Signature;
 use stepwell_dialects::arith::Fast;
 use stepwell_dialects::func::{self, Callee, key};
 use stepwell_dialects::sw::{self, Assembly};
@@ -103,16 +103,7 @@ impl<'a> Importer<'a> {
                     .into_iter()
                     .collect::<Result<_>>()?,
             };
-            let mut declared =
-                declared.into_iter().flat_map(|declared| declared.params.into_iter().chain(declared.results));
-            for param in signature.params.iter_mut().chain(&mut signature.results) {
-                // The callee's own attributes count too, as they do in LLVM.
-                if let Some(declared) = declared.next() {
-                    (param.passing, param.flags) = (declared.passing, param.flags | declared.flags);
-                }
-                (param.flags, param.pointee_align) =
-                    (param.flags & (ParamFlags::SIGNEXT | ParamFlags::ZEROEXT | ParamFlags::INREG), None);
-            }
+            signature.complete_call(declared.unwrap_or_default());
             let mut attrs = Attrs::default();
             signature.write(&self.cx, &mut attrs);
             if no_inline {
@@ -139,10 +130,9 @@ impl<'a> Importer<'a> {
             .keyword(|word| matches!(word, "alignstack" | "inteldialect" | "unwind").then_some(()))
             .is_some()
         {}
-        let template = Some(self.cx.ident(&unescape_text(self.cursor.string()?, self.loc)?));
+        let template = unescape_text(self.cursor.string()?, self.loc)?;
         let constraints = self.cursor.expect(b',').and_then(|()| self.cursor.string())?;
-        let has_side_effects = has_side_effects || constraints.ends_with('}') && constraints.contains("~{memory}");
-        let assembly = Assembly { template, constraints: Some(self.cx.ident(constraints)), has_side_effects };
+        let assembly = Assembly::new(&self.cx, &template, constraints, has_side_effects);
         self.assemblies.keep(start, &self.cursor, assembly);
         Ok(assembly)
     }

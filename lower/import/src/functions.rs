@@ -127,7 +127,12 @@ impl<'a> Importer<'a> {
         {
             let sizes = ['x', 'y', 'z'].map(|axis| int(&format!("{stem}{axis}")));
             if sizes != [None; 3] {
-                self.set_string_attribute(attrs, attribute, &sizes.map(|size| size.unwrap_or(1).to_string()).join(","));
+                func::set_string_attribute(
+                    &self.cx,
+                    attrs,
+                    attribute,
+                    &sizes.map(|size| size.unwrap_or(1).to_string()).join(","),
+                );
             }
         }
         for (old, attribute) in [
@@ -136,7 +141,7 @@ impl<'a> Importer<'a> {
             ("maxclusterrank", "nvvm.maxclusterrank"),
             ("cluster_max_blocks", "nvvm.maxclusterrank"),
         ] {
-            int(old).inspect(|value| self.set_string_attribute(attrs, attribute, &value.to_string()));
+            int(old).inspect(|value| func::set_string_attribute(&self.cx, attrs, attribute, &value.to_string()));
         }
         for &(key, value) in &entries {
             match (key, value) {

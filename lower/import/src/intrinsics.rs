@@ -43,8 +43,8 @@ fn direct_opcode(stem: &str) -> Option<Opcode> {
         "smax" => arith::MaxSI,
         "umin" => arith::MinUI,
         "umax" => arith::MaxUI,
-        "minnum" | "minimumnum" => arith::MinNumF,
-        "maxnum" | "maximumnum" => arith::MaxNumF,
+        "minnum" => arith::MinNumF,
+        "maxnum" => arith::MaxNumF,
         "minimum" => arith::MinimumF,
         "maximum" => arith::MaximumF,
         "abs" => math::AbsI,
@@ -165,6 +165,12 @@ impl<'a> Importer<'a> {
                     if stem.contains("right") { sw::FunnelRight } else { sw::FunnelLeft },
                     &[value, value, amount],
                 )
+            }
+            ("minimumnum" | "maximumnum", &[lhs, rhs]) => {
+                // Unlike `minnum`, these must prefer a number to a signalling NaN too.
+                let quiet = [lhs, rhs].map(|value| self.apply(sw::Canonicalize, &[value]));
+                let opcode = if stem == "minimumnum" { arith::MinNumF } else { arith::MaxNumF };
+                self.emit(opcode, &quiet, self.ty(lhs), call.fast.bits().into())
             }
             ("arithmetic.fence", &[value]) => self.build(sw::Freeze { value }),
             ("invariant.start", _) => self.poison(result?),

@@ -68,7 +68,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     let cfg = function.body.graph();
     let (loops, order) = (cfg.loops(), cfg.loops().order().to_vec());
     Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
-    let denormals = symbol.attrs.str(cx, "denormal-fp-math-f32").or(symbol.attrs.str(cx, "denormal-fp-math"));
+
     let mut selector = Selector {
         block: function.body.entry(),
         body: function.body,
@@ -76,7 +76,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         processor: function.env.target_as()?,
         is_kernel: func::is_kernel(cx, symbol),
         contracts_all: function.env.options.contract_fast,
-        flushes_f32: denormals.is_some_and(|mode| mode.starts_with("preserve-sign")),
+        flushes_f32: func::denormal_mode(cx, symbol, true).starts_with("preserve-sign"),
         loc: symbol.loc,
         selected: vec![None; count],
         usage: vec![Usage::default(); count],

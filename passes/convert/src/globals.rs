@@ -34,7 +34,10 @@ fn describe(cx: &Context, symbol: &Symbol, mut global: Global<'_>) -> Attrs {
 pub fn from_memref(types: &mut Types<'_>, symbol: &Symbol) -> Result<Attrs> {
     let (cx, memref) = (types.cx, MemRef::of(types.cx, declared_type(types.cx, symbol, "type")?)?);
     let (size, value) = (memref.bytes(types.layout)?, symbol.attrs.get(cx, "initial_value"));
-    let bytes = value.filter(|&value| value != cx.unit_attr()).map(|value| image(types, value, size)).transpose()?;
+    let bytes = value
+        .filter(|&value| value != cx.unit_attr())
+        .map(|value| image(types, value, memref.element, size))
+        .transpose()?;
     let base = Global::new(memref.space, size, types.layout.align(memref.element));
     let mut attrs = describe(cx, symbol, Global { is_declaration: value.is_none(), bytes: bytes.as_deref(), ..base });
     Linkage::of(cx, symbol, value.is_some()).write(cx, &mut attrs);
@@ -43,7 +46,8 @@ pub fn from_memref(types: &mut Types<'_>, symbol: &Symbol) -> Result<Attrs> {
 
 pub fn from_llvm(types: &mut Types<'_>, symbol: &Symbol, initializer: &Body) -> Result<Attrs> {
     let cx = types.cx;
-    let shape = types.shape(declared_type(cx, symbol, "global_type")?)?.clone();
+    let ty = declared_type(cx, symbol, "global_type")?;
+    let shape = types.shape(ty)?.clone();
     let (mut value, mut is_zero) = (symbol.attrs.get(cx, "value"), false);
     for op in initializer.root_ops() {
         match initializer.opcode(op) {
@@ -53,7 +57,7 @@ pub fn from_llvm(types: &mut Types<'_>, symbol: &Symbol, initializer: &Body) -> 
             _ => bail!(initializer.loc(op), "the region of a global can only return one constant"),
         }
     }
-    let bytes = value.map(|value| image(types, value, shape.size)).transpose()?.or(is_zero.then(Vec::new));
+    let bytes = value.map(|value| image(types, value, ty, shape.size)).transpose()?.or(is_zero.then(Vec::new));
     let linkage = crate::symbols::llvm_linkage(cx, symbol)?;
     let is_declaration = linkage == Linkage::External && value.is_none() && initializer.is_declaration();
     let space = Space(symbol.attrs.int(cx, "addr_space").unwrap_or(0) as u16 & Space::MAX.0);
@@ -63,14 +67,18 @@ pub fn from_llvm(types: &mut Types<'_>, symbol: &Symbol, initializer: &Body) -> 
     Ok(attrs)
 }
 
-/// The initial bytes of a variable of `size` bytes. Zeros at the end may be missing.
-fn image(types: &Types<'_>, value: Attr, size: u64) -> Result<Vec<u8>> {
+/// The initial bytes of a variable of `size` bytes, which is or holds values of type `own`. Zeros at the end may be missing.
+fn image(types: &Types<'_>, value: Attr, own: Type, size: u64) -> Result<Vec<u8>> {
     let (cx, data) = (types.cx, types.cx.attr_data(value));
-    let element = data.ty().and_then(|ty| plain(cx, cx.element_type(ty))).filter(|ty| ty.fits_word());
+    // A plain integer need not be written in the variable's width.
+    let written = if matches!(data, AttrData::Int { .. }) && own.is_int() { Some(own) } else { data.ty() };
+    // The lanes of a vector have no padding between them.
+    let lies_apart = |ty: Type| !own.is_vector() || u64::from(types.layout.bits(ty)) == 8 * types.layout.stride(ty);
+    let element = written.and_then(|ty| plain(cx, cx.element_type(ty))).filter(|&ty| ty.fits_word() && lies_apart(ty));
     let elements = match (data, element) {
         (AttrData::String(bytes), _) if bytes.len() as u64 == size => return Ok(bytes.to_vec()),
-        (&AttrData::Int { value, .. }, Some(_)) => &[value as u64][..],
-        (AttrData::Float { bits, .. }, Some(_)) => std::slice::from_ref(bits),
+        (&AttrData::Int { value, .. }, Some(_)) if own.is_int() => &[value as u64][..],
+        (AttrData::Float { bits, ty }, Some(_)) if *ty == own => std::slice::from_ref(bits),
         (AttrData::Dense { elements, .. }, Some(_)) => elements,
         _ => &[],
     };

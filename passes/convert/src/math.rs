@@ -47,9 +47,9 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     if let Some(op) = body.root_ops().find(|&op| body.regions(op).len() > 0) {
         bail!(body.loc(op), "`expand-math` needs a function without nested regions");
     }
-    let (target, attrs) = (function.env.require_target()?, &function.symbol.attrs);
-    let mode = attrs.str(function.cx, "denormal-fp-math-f32").or(attrs.str(function.cx, "denormal-fp-math"));
-    let flushes = mode.is_some_and(|mode| mode.starts_with("preserve-sign") || mode.starts_with("positive-zero"));
+    let (target, mode) =
+        (function.env.require_target()?, stepwell_dialects::func::denormal_mode(function.cx, function.symbol, true));
+    let flushes = mode.starts_with("preserve-sign") || mode.starts_with("positive-zero");
     rewrite_with_branches(body, |builder, op| {
         let opcode = builder.body.opcode(op);
         if !is_elementary(opcode) {

@@ -10,6 +10,7 @@ mod llvm;
 mod llvm_memory;
 mod memref;
 mod ptr;
+mod stack;
 mod vector;
 mod vendor;
 
@@ -17,10 +18,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stepwell_dialects::func::LaunchBounds;
 use stepwell_dialects::global::Global;
-use stepwell_dialects::sw::{self, Allocation, SymbolName};
+use stepwell_dialects::sw::{self, SymbolName};
 use stepwell_dialects::{self as dialects, DataLayout, Emit, Space, cf, func, intrinsic, math, ub};
 use stepwell_ir::{
-    Align, Attr, Body, Build, Builder, Context, Ident, Loc, Module, Op, Opcode, Result, Rewrite, Symbol, SymbolId,
+    Attr, Block, Body, Build, Builder, Context, Ident, Loc, Module, Op, Opcode, Result, Rewrite, Symbol, SymbolId,
     Traits, Type, Value, bail, builtin, text,
 };
 use stepwell_passes::{Env, Pass};
@@ -62,7 +63,7 @@ fn is_portable(opcode: Opcode) -> bool {
     first_foreign(opcode.slot()).is_none_or(|first| opcode.index() < first.index())
 }
 
-fn has_work(cx: &Context, symbol: &Symbol, body: &Body) -> bool {
+fn has_work(cx: &Context, symbol: &Symbol, body: &Body, calls_count: bool) -> bool {
     let is_foreign = |ty: Type| plain(cx, ty) != Some(ty);
     let is_foreign_op = |op: Op| {
         let (opcode, result) = (body.opcode(op), body.results(op).map(|result| body.ty(result)));
@@ -76,26 +77,33 @@ fn has_work(cx: &Context, symbol: &Symbol, body: &Body) -> bool {
     let (inputs, results) = func::types(cx, symbol);
     let found = inputs.iter().chain(results).any(|&ty| is_foreign(ty))
         || symbol.attrs.has(cx, "arg_attrs")
+        || calls_count && body.root_ops().any(|op| body.opcode(op) == func::Call)
         || may_be_foreign && (block_args.any(|&arg| is_foreign(body.ty(arg))) || body.root_ops().any(is_foreign_op));
     found && !body.root_ops().any(|op| body.traits(op).contains(Traits::MACHINE))
 }
 
 fn run(module: &mut Module, env: &Env<'_>) -> Result<()> {
     let cx = module.cx.clone();
-    let needs_it =
-        |&id: &SymbolId| module.symbols[id].opcode == func::Func && has_work(&cx, &module.symbols[id], module.body(id));
+    // A call takes on the attributes of its callee's arguments.
+    let has_annotated = module.symbols.iter().any(|(_, symbol)| symbol.attrs.has(&cx, "arg_attrs"));
+    let needs_it = |&id: &SymbolId| {
+        module.symbols[id].opcode == func::Func && has_work(&cx, &module.symbols[id], module.body(id), has_annotated)
+    };
     let functions: Vec<_> = module.symbols.ids().iter().copied().filter(needs_it).collect();
     if functions.is_empty() {
         return Ok(());
     }
     let layout = DataLayout::of(module);
     let mut types = Types::new(&cx, &layout);
-    for &id in &functions {
+    for (is_head, &id) in [true, false].into_iter().flat_map(|is_head| functions.iter().map(move |id| (is_head, id))) {
         let mut body = std::mem::replace(module.body_mut(id), Body::new(&cx));
-        let (loc, bounds) = (module.symbols[id].loc, LaunchBounds::of(&cx, &module.symbols[id]));
-        let (parts, allocas) = Default::default();
-        let mut lowering = Lowering { cx: &cx, types: &mut types, module, env, bounds, parts, allocas };
-        lowering.head(id).and_then(|()| lowering.code(&mut body)).map_err(|error| error.or_at(loc))?;
+        let Symbol { loc, scope, .. } = module.symbols[id];
+        let (bounds, (parts, allocas, carries_allocas)) =
+            (LaunchBounds::of(&cx, &module.symbols[id]), Default::default());
+        let mut lowering =
+            Lowering { cx: &cx, types: &mut types, module, scope, env, bounds, parts, allocas, carries_allocas };
+        // All heads come first, as calls read them.
+        if is_head { lowering.head(id) } else { lowering.code(&mut body) }.map_err(|error| error.or_at(loc))?;
         *module.body_mut(id) = body;
     }
     // The verifier is lenient with the ops that went in, and this refuses what it let through.
@@ -106,11 +114,14 @@ struct Lowering<'a, 'm> {
     cx: &'a Context,
     types: &'m mut Types<'a>,
     module: &'m mut Module,
+    scope: Block,
     env: &'m Env<'m>,
     bounds: LaunchBounds,
     parts: FxHashMap<Value, Values>,
     /// The allocations that go to the entry block.
     allocas: Vec<Op>,
+    /// Whether a round of a loop may use what an earlier one allocated.
+    carries_allocas: bool,
 }
 
 impl Lowering<'_, '_> {
@@ -118,6 +129,7 @@ impl Lowering<'_, '_> {
         if body.is_declaration() {
             return Ok(());
         }
+        self.carries_allocas = stack::carries_allocas(body);
         for block in body.blocks(Body::ROOT).to_vec() {
             for argument in std::mem::take(body.block_args_mut(block)) {
                 if retype(body, argument) {
@@ -249,15 +261,6 @@ impl Lowering<'_, '_> {
             self.module.add(Symbol { opcode: sw::GlobalVariable, name, attrs, loc: b.loc, scope }, Body::new(cx))?;
         }
         self.address_of(b, Some(cx.symbol_attr(name)), global.space.pointer())
-    }
-
-    /// Private memory for the whole call, as a pointer of type `ty`.
-    fn allocate(&mut self, b: &mut Builder<'_>, bytes: u64, align: Align, ty: Type) -> Result<Value> {
-        let allocation = Allocation { size: crate::types::checked_size(bytes)? as u32, align: Some(align) };
-        let op =
-            b.body.create(sw::Alloca, &[], &[Space::PRIVATE.pointer()], stepwell_ir::Props::pack(allocation), b.loc);
-        self.allocas.push(op);
-        Ok(b.convert(sw::SpaceCast, b.body.result(op), ty))
     }
 }
 

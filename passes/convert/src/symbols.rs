@@ -3,7 +3,7 @@
 use stepwell_dialects::func::{self, key};
 use stepwell_dialects::global::{Global, Linkage};
 use stepwell_dialects::{DataLayout, attr_text, gpu, llvm, memref, sw};
-use stepwell_ir::{Attrs, Block, Body, Context, Module, Result, Symbol, SymbolId, Traits, Type, bail, text};
+use stepwell_ir::{Attr, Attrs, Block, Body, Context, Module, Result, Symbol, SymbolId, Traits, Type, bail, text};
 use stepwell_passes::{Env, Pass};
 
 use crate::globals;
@@ -59,14 +59,14 @@ fn add(flat: &mut Module, types: &mut Types<'_>, mut symbol: Symbol, mut body: B
         }
         gpu::Func => {
             declare_arrays(flat, types, &symbol, &mut body)?;
-            (symbol.attrs, symbol.opcode) = (function_attrs(cx, &symbol), func::Func);
+            (symbol.attrs, symbol.opcode) = (function_attrs(cx, &symbol)?, func::Func);
         }
         llvm::Func => {
             let ty = symbol.attrs.get(cx, key::TYPE).and_then(|ty| llvm::types::as_function(cx, cx.as_type(ty)?));
             let Some((inputs, result)) = ty else {
                 bail!(symbol.loc, "functions with a variable number of arguments are not supported")
             };
-            let mut attrs = function_attrs(cx, &symbol);
+            let mut attrs = function_attrs(cx, &symbol)?;
             func::set_types(cx, &mut attrs, &inputs, result.as_slice());
             llvm_linkage(cx, &symbol)?.write(cx, &mut attrs);
             if body.is_declaration() {
@@ -92,7 +92,7 @@ pub fn llvm_linkage(cx: &Context, symbol: &Symbol) -> Result<Linkage> {
 }
 
 /// The attributes that the back ends read, under our keys.
-fn function_attrs(cx: &Context, symbol: &Symbol) -> Attrs {
+fn function_attrs(cx: &Context, symbol: &Symbol) -> Result<Attrs> {
     let mut attrs = Attrs::default();
     for entry in &symbol.attrs.0 {
         let as_text = || cx.string_attr(cx.as_int(entry.value).unwrap_or(0).to_string());
@@ -109,6 +109,18 @@ fn function_attrs(cx: &Context, symbol: &Symbol) -> Attrs {
             }
             "rocdl.waves_per_eu" => ("amdgpu-waves-per-eu", as_text()),
             name @ ("nvvm.minctasm" | "nvvm.maxnreg") => (name, as_text()),
+            "nvvm.cluster_max_blocks" => ("nvvm.maxclusterrank", as_text()),
+            name @ "nvvm.cluster_dim" => {
+                let sizes: Vec<_> = cx.as_ints(entry.value).unwrap_or_default().iter().map(i64::to_string).collect();
+                (name, cx.string_attr(sizes.join(",")))
+            }
+            "passthrough" => {
+                cx.as_array(entry.value)
+                    .unwrap_or_default()
+                    .iter()
+                    .for_each(|&item| pass_through(cx, &mut attrs, item));
+                continue;
+            }
             "always_inline" => (key::ALWAYS_INLINE, entry.value),
             "denormal_fp_math" => ("denormal-fp-math", entry.value),
             "denormal_fp_math_f32" => ("denormal-fp-math-f32", entry.value),
@@ -120,11 +132,29 @@ fn function_attrs(cx: &Context, symbol: &Symbol) -> Attrs {
             | "res_attrs"
             | "sym_visibility") => (name, entry.value),
             name if name.starts_with("sw.") || name.starts_with("amdgpu-") => (name, entry.value),
+            name @ ("nvvm.maxclusterrank" | "denormal-fp-math" | "denormal-fp-math-f32") => (name, entry.value),
+            // These only allow what we need not do.
+            "rocdl.uniform_work_group_size" | "rocdl.unsafe_fp_atomics" => continue,
+            name if name.starts_with("nvvm.") || name.starts_with("rocdl.") => {
+                bail!(symbol.loc, "the function attribute `{name}` is not supported")
+            }
             _ => continue,
         };
         attrs.set(cx, name, value);
     }
-    attrs
+    Ok(attrs)
+}
+
+/// One of LLVM's attributes: a word, or a key and a value.
+fn pass_through(cx: &Context, attrs: &mut Attrs, item: Attr) {
+    match (cx.as_str(item), cx.as_array(item)) {
+        (Some("noinline" | "optnone"), _) => attrs.set(cx, key::NO_INLINE, cx.unit_attr()),
+        (Some("alwaysinline"), _) => attrs.set(cx, key::ALWAYS_INLINE, cx.unit_attr()),
+        (_, Some(&[name, value])) if let (Some(name), Some(value)) = (cx.as_str(name), cx.as_str(value)) => {
+            func::set_string_attribute(cx, attrs, name, value)
+        }
+        _ => {}
+    }
 }
 
 /// Turns the extra arguments of a `gpu.func` into globals in shared memory and into allocations.

@@ -15,8 +15,12 @@ pub fn simplify(body: &mut Body) {
 }
 
 fn simplify_region(body: &mut Body, region: Region) {
-    let mut order = body.graph_of(region).order().to_vec();
-    if skip_forwarding_blocks(body, &order) {
+    let graph = body.graph_of(region);
+    let mut order = graph.order().to_vec();
+    // Without its header a loop may become one with the loop inside it, which changes where lanes wait for each other.
+    let is_no_header =
+        |block| graph.predecessors(block).iter().all(|edge| graph.number(edge.from) < graph.number(block));
+    if skip_forwarding_blocks(body, &order, is_no_header) {
         order = Cfg::reverse_postorder(body, region);
     }
     Cfg::drop_blocks_outside(body, region, &order);
@@ -33,8 +37,10 @@ fn forwards_to(body: &Body, block: Block) -> Option<Block> {
     is_jump.then(|| body.successors(op)[0].block).filter(|&target| target != block)
 }
 
-fn skip_forwarding_blocks(body: &mut Body, order: &[Block]) -> bool {
-    let candidates = || order[1..].iter().copied().filter(|&block| forwards_to(body, block).is_some());
+/// Sends the edges to blocks that only jump on straight to their targets, and says whether there were any.
+pub(crate) fn skip_forwarding_blocks(body: &mut Body, order: &[Block], may_skip: impl Fn(Block) -> bool) -> bool {
+    let candidates =
+        || order[1..].iter().copied().filter(|&block| forwards_to(body, block).is_some() && may_skip(block));
     if candidates().next().is_none() {
         return false;
     }

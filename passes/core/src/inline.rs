@@ -118,7 +118,7 @@ fn inline(module: &mut Module, env: &Env<'_>) -> Result<()> {
                 let Some((callee, size)) = callee.and_then(|callee| Some((callee, sizes[callee.index()]?))) else {
                     return Ok(Rewrite::Keep);
                 };
-                if size > budget || b.body.attr(op, key::NO_INLINE).is_some() {
+                if size > budget || b.body.attr(op, key::NO_INLINE).is_some() || !keeps_meaning(module, callee, id) {
                     return Ok(Rewrite::Keep);
                 }
                 budget -= size;
@@ -133,6 +133,21 @@ fn inline(module: &mut Module, env: &Env<'_>) -> Result<()> {
             .filter(|_| !references[id.index()].contains(&id));
     }
     Ok(())
+}
+
+/// Whether the callee's code does the same under the caller's denormal modes, or asks to be inlined anyway.
+fn keeps_meaning(module: &Module, callee: SymbolId, caller: SymbolId) -> bool {
+    let modes = |id: SymbolId, is_f32| {
+        let mode = func::denormal_mode(&module.cx, &module.symbols[id], is_f32);
+        <[&str; 2]>::from(mode.split_once(',').unwrap_or((mode, mode)))
+    };
+    let agree = |is_f32| {
+        modes(callee, is_f32)
+            .into_iter()
+            .zip(modes(caller, is_f32))
+            .all(|(own, other)| own == other || own == "dynamic")
+    };
+    agree(true) && agree(false) || module.symbols[callee].attrs.has(&module.cx, key::ALWAYS_INLINE)
 }
 
 fn inlined_size(module: &Module, id: SymbolId, level: OptLevel, is_called_once: bool) -> Option<usize> {

@@ -82,6 +82,11 @@ pub trait Target: Any + Send + Sync {
         false
     }
 
+    /// Whether `arith.minnumf` and `arith.maxnumf` give a NaN if an operand is a signalling one.
+    fn minds_signalling_nans(&self) -> bool {
+        false
+    }
+
     /// Whether one instruction can make this load or store, of 1, 2, 4, 8, 12, 16, 32 or 64 bytes.
     fn allows_access(&self, access: &MemoryUse) -> bool;
 

@@ -84,7 +84,7 @@ rows! {
     "idp4a.(s|u).(s|u)" "r=rrr" Pure 75 "dp4a.%132.%232 $0, $1, $2, $3";
     "prmt(.f4e|.b4e|)" "r=rrr" Pure 75 "prmt.b32%1 $0, $1, $2, $3";
     "prmt(.rc8|.ecl|.ecr|.rc16)" "r=rr" Pure 75 "prmt.b32%1 $0, $1, 0, $2";
-        "idp2a.(s|u).(s|u)" "r=rrnr" Pure 75 "dp2a.%?2hi|lo?.%132.%232 $0, $1, $2, $4";
+    "idp2a.(s|u).(s|u)" "r=rrnr" Pure 75 "dp2a.%?2hi|lo?.%132.%232 $0, $1, $2, $4";
     "flo.(s|u).i(32|64)" "r=tn" Pure 75 "bfind%?1.shiftamt?.%1%2 $0, $1";
     "fns"  "r=rrr" Pure 75 "fns.b32 $0, $1, $2, $3";
     "bmsk.(wrap|clamp)" "r=rr" Pure 75 "bmsk.%1.b32 $0, $1, $2";
@@ -117,12 +117,13 @@ rows! {
     "barrier.cta.red.(and|or)(.aligned|).all" "p=rp" Any 75 "barrier.red.%1%2.pred $0, $1, $2";
     "bar.warp.sync" "=r" Any 75 "bar.warp.sync $0";
     "barrier.cluster.(arrive.relaxed|arrive|wait)(.aligned|)" "=" Any 90 "barrier.cluster.%1%2";
-    "membar.(cta|gl|sys)" "=" Any 75 "membar.%1";
+    "membar.cta" "=" Any 75 "membar.cta";
+    "membar.(gl|sys)" "=" Fence 75 "membar.%1";
     "fence.sc.cluster" "=" Any 90 "fence.sc.cluster";
-    "fence.proxy.(alias|async.global|async.shared_cta>async.shared::cta|async.shared_cluster>async.shared::cluster|async)" "=" Any 90 "fence.proxy.%1";
-    "fence.proxy.tensormap_generic.release.(cta|cluster|gpu|sys)" "=" Any 90 "fence.proxy.tensormap::generic.release.%1";
-    "fence.proxy.tensormap_generic.acquire.(cta|cluster|gpu|sys)" "=an" Any 90 "fence.proxy.tensormap::generic.acquire.%1 [$0], $1";
-    "griddepcontrol.(launch.dependents>launch_dependents|wait)" "=" Any 90 "griddepcontrol.%1";
+    "fence.proxy.(alias|async.global|async.shared_cta>async.shared::cta|async.shared_cluster>async.shared::cluster|async)" "=" Fence 90 "fence.proxy.%1";
+    "fence.proxy.tensormap_generic.release.(cta|cluster|gpu|sys)" "=" Fence 90 "fence.proxy.tensormap::generic.release.%1";
+    "fence.proxy.tensormap_generic.acquire.(cta|cluster|gpu|sys)" "=an" Fence 90 "fence.proxy.tensormap::generic.acquire.%1 [$0], $1";
+    "griddepcontrol.(launch.dependents>launch_dependents|wait)" "=" Fence 90 "griddepcontrol.%1";
     "setmaxnreg.(inc|dec).sync.aligned.u32" "=n" Any 90 "setmaxnreg.%1.sync.aligned.u32 $0";
     "nanosleep" "=r" Any 75 "nanosleep.u32 $0";
     "pm.event.mask" "=n" Stateful 75 "pmevent.mask $0";
@@ -146,7 +147,7 @@ rows! {
     "cp.async.(commit.group>commit_group|wait.all>wait_all)" "=" Any 80 "cp.async.%1";
     "cp.async.wait.group" "=n" Any 80 "cp.async.wait_group $0";
     "cp.async.mbarrier.arrive(.noinc|)(.shared|)" "=a" Any 80 "cp.async.mbarrier.arrive%1%2.b64 [$0]";
-        "cp.async.bulk.global.to.shared.cluster" "=aaarhlnn" Any 90 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes%?6.multicast::cluster?%?7.L2::cache_hint? [$0], [$2], $3, [$1]%?6, $4?%?7, $5?";
+    "cp.async.bulk.global.to.shared.cluster" "=aaarhlnn" Any 90 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes%?6.multicast::cluster?%?7.L2::cache_hint? [$0], [$2], $3, [$1]%?6, $4?%?7, $5?";
     "cp.async.bulk.shared.cta.to.global" "=aarln" Any 90 "cp.async.bulk.global.shared::cta.bulk_group%?4.L2::cache_hint? [$0], [$1], $2%?4, $3?";
     "cp.async.bulk.shared.cta.to.cluster" "=aaar" Any 90 "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [$0], [$2], $3, [$1]";
     "cp.async.bulk.prefetch.L2" "=arln" Any 90 "cp.async.bulk.prefetch.L2.global%?3.L2::cache_hint? [$0], $1%?3, $2?";
@@ -168,7 +169,7 @@ rows! {
     "mma.m16n8k8.row.col.f32.f32" "rrrr=rrrrrrr" Warp 75 "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {$0, $1, $2, $3}, {$4, $5}, {$6}, {$7, $8, $9, $10}";
     "mma.m16n8k16.row.col.f16.f16" "rr=rrrrrrrr" Warp 80 "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {$0, $1}, {$2, $3, $4, $5}, {$6, $7}, {$8, $9}";
     "mma.(m16n8k16.row.col.f32.f32>m16n8k16.row.col.f32.f16.f16.f32|m16n8k16.row.col.bf16>m16n8k16.row.col.f32.bf16.bf16.f32|m16n8k8.row.col.tf32>m16n8k8.row.col.f32.tf32.tf32.f32|m16n8k32.row.col.s8>m16n8k32.row.col.s32.s8.s8.s32|m16n8k32.row.col.u8>m16n8k32.row.col.s32.u8.u8.s32)"
-        "rrrr=rrrrrrrrrr" Warp 80 "mma.sync.aligned.%1 {$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13}";
+    "rrrr=rrrrrrrrrr" Warp 80 "mma.sync.aligned.%1 {$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13}";
     "wgmma.(fence|commit_group).sync.aligned" "=" Any 90 "wgmma.%1.sync.aligned";
     "wgmma.wait_group.sync.aligned" "=n" Any 90 "wgmma.wait_group.sync.aligned $0";
 }

@@ -85,13 +85,8 @@ impl<'a> Kernel<'a> {
     }
 
     /// The hardware's mode for an attribute such as `"preserve-sign,ieee"`: a bit for keeping results, and one for inputs.
-    fn denormal_mode(&self, key: &str) -> u32 {
-        let text = self
-            .symbol
-            .attrs
-            .str(self.cx, key)
-            .or(self.symbol.attrs.str(self.cx, "denormal-fp-math"))
-            .unwrap_or("ieee");
+    fn denormal_mode(&self, is_f32: bool) -> u32 {
+        let text = func::denormal_mode(self.cx, self.symbol, is_f32);
         let (results, inputs) = text.split_once(',').unwrap_or((text, text));
         let keeps = |mode: &str| u32::from(!matches!(mode.trim(), "preserve-sign" | "positive-zero"));
         keeps(results) << 1 | keeps(inputs)
@@ -124,8 +119,8 @@ impl<'a> Kernel<'a> {
             ("system_vgpr_workitem_id", record.inputs().last_item_axis(), Some(RESOURCES_2 + 11)),
             ("next_free_vgpr", record.vector_total().max(1), None),
             ("next_free_sgpr", record.scalars, None),
-            ("float_denorm_mode_32", self.denormal_mode("denormal-fp-math-f32"), Some(RESOURCES_1 + 16)),
-            ("float_denorm_mode_16_64", self.denormal_mode("denormal-fp-math"), Some(RESOURCES_1 + 18)),
+            ("float_denorm_mode_32", self.denormal_mode(true), Some(RESOURCES_1 + 16)),
+            ("float_denorm_mode_16_64", self.denormal_mode(false), Some(RESOURCES_1 + 18)),
             ("dx10_clamp", is_on("amdgpu-dx10-clamp"), Some(RESOURCES_1 + 21)),
             ("ieee_mode", is_on("amdgpu-ieee"), Some(RESOURCES_1 + 23)),
         ];

@@ -82,12 +82,8 @@ impl Lowering<'_, '_> {
             func::Call => (func::Call, b.body.raw_props(op)),
             llvm::Call if let Some(name) = callee => (func::Call, func::Callee { name }.pack()),
             llvm::InlineAsm => {
-                let [template, constraints] =
-                    ["asm_string", "constraints"].map(|key| old.str(cx, key).map(|text| cx.ident(text)));
-                (
-                    sw::InlineAsm,
-                    sw::Assembly { template, constraints, has_side_effects: old.has(cx, "has_side_effects") }.pack(),
-                )
+                let [template, constraints] = ["asm_string", "constraints"].map(|key| old.str(cx, key).unwrap_or(""));
+                (sw::InlineAsm, sw::Assembly::new(cx, template, constraints, old.has(cx, "has_side_effects")).pack())
             }
             llvm::CallIntrinsic => {
                 let name = old.str(cx, "intrin").unwrap_or("");
@@ -107,7 +103,15 @@ impl Lowering<'_, '_> {
         if matches!(new_opcode, func::Call | sw::CallIndirect) {
             let mut attrs = old;
             attrs.0.retain(|entry| cx.str(entry.name) == func::key::NO_INLINE || cx.str(entry.name).starts_with("sw."));
-            self.write_signature(Signature { params, results }, &mut attrs);
+            let callee = b
+                .body
+                .view::<func::Call>(new)
+                .and_then(|call| self.module.symbols.lookup(self.scope, call.callee.name));
+            let mut signature = Signature { params, results };
+            signature.complete_call(
+                callee.map(|id| Signature::of_function(cx, &self.module.symbols[id])).unwrap_or_default(),
+            );
+            self.write_signature(signature, &mut attrs);
             b.body.set_attrs(new, attrs.intern(cx));
         }
         Ok(b.body.results(new).collect())

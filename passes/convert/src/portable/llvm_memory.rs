@@ -4,7 +4,7 @@ use stepwell_dialects::arith::{self, IntPredicate, Overflow, Wrap};
 use stepwell_dialects::llvm::types::Aggregate;
 use stepwell_dialects::memory::{Access, Ordering, Scope};
 use stepwell_dialects::ptr::{self, PtrAddFlags};
-use stepwell_dialects::{Constants, Emit, PointerType, Space, llvm, sw};
+use stepwell_dialects::{Constants, Emit, PointerType, llvm, sw};
 use stepwell_ir::{Align, Attrs, Body, Build, Builder, Op, Opcode, Props, Result, Rewrite, Type, Value, bail};
 
 use super::{Lowering, Values, numbers, refuse};
@@ -89,13 +89,7 @@ impl Lowering<'_, '_> {
         let (size, align) = (shape.size, alignment(self.cx, b.body.attr(op, "alignment")).unwrap_or(shape.align));
         match b.body.const_bits(count) {
             Some(count) if b.block == b.body.entry() => self.allocate(b, size.saturating_mul(count), align, ty),
-            _ => {
-                let count = b.resize(count, self.types.layout.index_type(Space::PRIVATE), false);
-                let (bytes, allocation) =
-                    (b.apply_int(arith::MulI, count, size as i64), sw::Allocation { size: 0, align: Some(align) });
-                let private = b.build_as(Space::PRIVATE.pointer(), sw::DynamicAlloca { bytes, allocation });
-                Ok(b.convert(sw::SpaceCast, private, ty))
-            }
+            _ => Ok(self.allocate_anew(b, count, size, align, ty)),
         }
     }
 

@@ -131,7 +131,13 @@ impl Lowering<'_, '_> {
                     matches!(ty.space, Space::GENERIC | Space::PRIVATE),
                     "can only give private memory",
                 )?;
-                (self.allocate(b, ty.bytes(layout)?, align, pointer)?, operands)
+                let base = if self.carries_allocas && b.block != b.body.entry() {
+                    let one = b.int(Type::I32, 1);
+                    self.allocate_anew(b, one, crate::types::checked_size(ty.bytes(layout)?)?, align, pointer)
+                } else {
+                    self.allocate(b, ty.bytes(layout)?, align, pointer)?
+                };
+                (base, operands)
             }
             (gpu::DynamicSharedMemory, _) => {
                 let global = Global { is_declaration: true, ..Global::new(Space::SHARED, 0, Align::of(16)) };
@@ -180,7 +186,8 @@ impl Lowering<'_, '_> {
                     .map(|(&stride, step)| product(b, stride, step, Wrap::NSW))
                     .collect();
                 let whole = View { base: source.base, offset: source.linear(b, &offsets, Wrap::NSW), sizes, strides };
-                drop_unit_dimensions(b.body, whole, ty)
+                let written = b.body.attr(op, memref::VIEW_KEYS[1]).and_then(|sizes| self.cx.as_ints(sizes));
+                drop_unit_dimensions(whole, written.unwrap_or_default(), ty)
             }
             memref::CollapseShape | memref::ExpandShape => {
                 let groups =
@@ -266,10 +273,10 @@ impl Lowering<'_, '_> {
 }
 
 /// A subview may leave out dimensions of size one. Where there is a choice, their strides make no difference.
-fn drop_unit_dimensions(body: &Body, whole: View, ty: &MemRef) -> View {
+fn drop_unit_dimensions(whole: View, static_sizes: &[i64], ty: &MemRef) -> View {
     let (mut sizes, mut strides) = (Values::new(), Values::new());
-    for (size, stride) in whole.sizes.into_iter().zip(whole.strides) {
-        if body.const_int(size) != Some(1) || ty.sizes.get(sizes.len()) == Some(&Some(1)) {
+    for ((size, stride), &written) in whole.sizes.into_iter().zip(whole.strides).zip(static_sizes) {
+        if written != 1 || ty.sizes.get(sizes.len()) == Some(&Some(1)) {
             sizes.push(size);
             strides.push(stride);
         }

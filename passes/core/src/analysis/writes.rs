@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use stepwell_dialects::memory::{Access, MemoryOp, Scope};
-use stepwell_dialects::{PointerType, Space, intrinsic, sw};
+use stepwell_dialects::{PointerType, Space, intrinsic, ptr, sw};
 use stepwell_ir::{Body, Op, Traits};
 
 use super::{Origin, Place, Pointers};
@@ -16,6 +16,8 @@ pub struct Writes {
     is_unbounded: bool,
     /// The ops may wait for other threads of the kernel, whose writes then show.
     pub synchronises: bool,
+    /// The ops read flags that other threads may set, so what those did need not come earlier in the code.
+    pub polls: bool,
 }
 
 const MAX_OBJECTS: usize = 16;
@@ -39,10 +41,12 @@ impl Writes {
         let (synchronises, is_unbounded) = match MemoryOp::of(body, op) {
             Some(access) => {
                 self.add_place(pointers.place(function, &access));
+                self.polls |= body.opcode(op) != ptr::Store;
                 orders(access.access)
             }
             None if body.opcode(op) == sw::Fence => orders(body.props(op)),
-            // An intrinsic without pointers, such as a barrier, has no way to name memory.
+            None if intrinsic::is_fence(body, op) => (true, true),
+            // Another intrinsic without pointers, such as a barrier, has no way to name memory.
             None if traits.contains(Traits::ARGUMENT_MEMORY) || intrinsic::is_intrinsic(body.opcode(op)) => {
                 for (base, space) in
                     body.operands(op).iter().filter_map(|&operand| Some((operand, body.ty(operand).space()?)))
@@ -79,6 +83,7 @@ impl Writes {
     pub fn extend(&mut self, other: &Self) {
         other.places.iter().for_each(|&place| self.add_place(place));
         self.synchronises |= other.synchronises;
+        self.polls |= other.polls;
         self.is_unbounded |= other.is_unbounded;
     }
 

@@ -30,7 +30,8 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             match MemoryOp::of(body, op).filter(|access| body.opcode(op) == ptr::Load && access.access.is_plain()) {
                 Some(access) => {
                     let place = pointers.place(function, &access);
-                    loads.extend((place.space == Space::GLOBAL).then(|| (op, place, !writes.may_touch(&place, body))));
+                    let is_unclobbered = || !(writes.polls && writes.synchronises || writes.may_touch(&place, body));
+                    loads.extend((place.space == Space::GLOBAL).then(|| (op, place, is_unclobbered())));
                 }
                 None => writes.add(function, &pointers, op),
             }

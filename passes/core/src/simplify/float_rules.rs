@@ -33,7 +33,7 @@ fn is_bound(s: &Simplifier<'_>, constant: Value, zero: f64, opcode: Opcode) -> b
     let ty = s.body.ty(constant);
     s.body.const_float(constant).is_some_and(|bound| !bound.is_nan())
         && !is(s, constant, zero)
-        && s.target.is_none_or(|target| target.is_legal(opcode, ty, ty))
+        && s.target.is_some_and(|target| target.is_legal(opcode, ty, ty) && !target.minds_signalling_nans())
 }
 
 fn fast_only(props: u64) -> u64 {
@@ -71,7 +71,7 @@ rules! {
     copy_positive_sign: CopySign(x, c) if s.body.const_float(c).is_some_and(f64::is_sign_positive) => AbsF(x);
     min_of_self: MinimumF(x, x) => x;
     max_of_self: MaximumF(x, x) => x;
-        select_max: Select(CmpF[f](x, c @ Constant()), x, c) if predicate(f) == FloatPredicate::Ogt && is_bound(s, c, -0.0, MaxNumF) => MaxNumF(x, c);
+    select_max: Select(CmpF[f](x, c @ Constant()), x, c) if predicate(f) == FloatPredicate::Ogt && is_bound(s, c, -0.0, MaxNumF) => MaxNumF(x, c);
     select_min: Select(CmpF[f](x, c @ Constant()), x, c) if predicate(f) == FloatPredicate::Olt && is_bound(s, c, 0.0, MinNumF) => MinNumF(x, c);
     narrow_what_was_widened: TruncF(ExtF(x)) if s.body.ty(x) == ty => x;
     signed_conversion: UIToFP(ExtUI(x)) if s.body.ty(x) == Type::I32 => UIToFP(x);
