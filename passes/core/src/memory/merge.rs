@@ -130,7 +130,13 @@ impl Planner<'_, '_> {
                 let oldest = self.groups.remove(0);
                 self.plan(oldest);
             }
-            self.groups.push(Group { opcode, members: SmallVec::from_slice(&[member]), passed: SmallVec::new() });
+            // Earlier stores that are still open may end up below this load.
+            let may_sink = |group: &&Group| {
+                (opcode, group.opcode) == (ptr::Load, ptr::Store) && group.members[0].place.base == place.base
+            };
+            let passed =
+                self.groups.iter().filter(may_sink).flat_map(|group| &group.members).map(|store| store.place).collect();
+            self.groups.push(Group { opcode, members: SmallVec::from_slice(&[member]), passed });
         }
     }
 
