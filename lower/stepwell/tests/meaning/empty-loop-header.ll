@@ -12,7 +12,8 @@ outer:
   br label %inner
 inner:
   %j = phi i32 [0, %outer], [%j1, %deep]
-  %a = phi i32 [%acc, %outer], [%a, %deep]
+  %a = phi i32 [%acc, %outer], [%a1, %deep]
+  %a1 = add i32 %a, 0
   %c = icmp ult i32 %j, %k
   store volatile i32 %j, ptr addrspace(1) %q
   br i1 %c, label %next, label %after
@@ -29,7 +30,7 @@ after:
   %b = call i64 @llvm.amdgcn.ballot.i64(i1 true)
   %pc = call i64 @llvm.ctpop.i64(i64 %b)
   %pc32 = trunc i64 %pc to i32
-  %s = shl i32 %a, 8
+  %s = shl i32 %a1, 8
   %acc1 = add i32 %s, %pc32
   %d = icmp ult i32 %acc1, 65536
   br i1 %d, label %outer, label %done
