@@ -31,15 +31,20 @@ pub(crate) fn parse_registers(text: &str) -> Option<(Reg, usize)> {
             .map(|reg| (reg, 1));
     };
     let (first, last) = range.split_once(':').unwrap_or((range, range));
-    let [first, last] =
-        [first, last].map(|number| Reg::parse(&format!("{letter}{}", number.trim())).filter(|reg| reg.is_physical()));
+    let [first, last] = [first, last]
+        .map(|number| Reg::parse(&format!("{letter}{}", integer(number)?)).filter(|reg| reg.is_physical()));
     Some((first?, usize::from(last?.0.checked_sub(first?.0)?) + 1))
 }
 
 fn integer(text: &str) -> Option<i64> {
     let (sign, digits) = text.trim().strip_prefix('-').map_or((1, text.trim()), |digits| (-1, digits));
-    let magnitude = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |digits| u64::from_str_radix(digits, 16));
-    Some((magnitude.ok()? as i64).wrapping_mul(sign))
+    let (radix, digits) = match digits.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &digits[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &digits[2..]),
+        [b'0', ..] => (8, digits),
+        _ => (10, digits),
+    };
+    Some((u64::from_str_radix(digits, radix).ok()? as i64).wrapping_mul(sign))
 }
 
 /// The text of an `inline_asm` with its operands written in.
@@ -59,15 +64,23 @@ fn substitute(body: &Body, op: Op) -> Option<String> {
             None => after.split_at_checked(after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len()).max(1))?,
         };
         rest = after;
-        match name.split(':').next()? {
-            "$" => text.push('$'),
-            "" => text.push('0'),
-            number => {
+        match name.split_once(':').unwrap_or((name, "")) {
+            ("$", "") => text.push('$'),
+            ("", "uid") => text.push('0'),
+            ("", "comment") => text.push(';'),
+            (number, modifier) => {
                 let words = groups.get(number.parse::<usize>().ok()?)?;
-                match words.iter().map(|&word| body.immediate(word)).collect::<Option<Vec<u32>>>().as_deref() {
-                    Some(&[only]) => text.push_str(&(only as i32).to_string()),
-                    Some(&[low, high]) => text.push_str(&((u64::from(high) << 32 | u64::from(low)) as i64).to_string()),
-                    _ => registers(body.reg(words[0]), words.len(), &mut text),
+                let bits: Option<Vec<u32>> = words.iter().map(|&word| body.immediate(word)).collect();
+                let constant = match bits.as_deref() {
+                    Some(&[only]) => Some(i64::from(only as i32)),
+                    Some(&[low, high]) => Some(i64::from(high) << 32 | i64::from(low)),
+                    _ => None,
+                };
+                match (constant, modifier) {
+                    (Some(constant), "" | "c" | "r") => text.push_str(&constant.to_string()),
+                    (Some(constant), "n") => text.push_str(&constant.wrapping_neg().to_string()),
+                    (None, "" | "r") => registers(body.reg(words[0]), words.len(), &mut text),
+                    _ => return None,
                 }
             }
         }
@@ -78,7 +91,7 @@ fn substitute(body: &Body, op: Op) -> Option<String> {
 /// Appends the instructions of an `inline_asm` whose operands have their registers.
 pub(crate) fn assemble(cpu: &Processor, body: &mut Body, maker: &mut Maker, op: Op, out: &mut Vec<Op>) -> Result<()> {
     let Some(text) = substitute(body, op) else {
-        bail!(body.loc(op), "the assembly names an operand that it does not have")
+        bail!(body.loc(op), "the assembly names an operand that it does not have, or a modifier that does not fit")
     };
     for line in text
         .lines()
@@ -96,19 +109,37 @@ pub(crate) fn assemble(cpu: &Processor, body: &mut Body, maker: &mut Maker, op: 
     Ok(())
 }
 
-fn operand(text: &str, kind: Kind) -> Option<Operand> {
-    let float = || {
-        let format = match kind {
-            Kind::F16 | Kind::PkF16 => FloatKind::F16,
-            _ if kind.words() == 2 && kind != Kind::PkF32 => FloatKind::F64,
-            _ => FloatKind::F32,
+/// The bits of a number, if a source of this kind holds all of it.
+fn constant(text: &str, kind: Kind) -> Option<u64> {
+    let is_wide = kind.words() == 2 && kind != Kind::PkF32;
+    if let Some(value) = integer(text) {
+        let is_word = (-(1 << 31)..1 << 32).contains(&value);
+        let fits = match kind {
+            Kind::B16 | Kind::F16 => (-(1 << 15)..1 << 16).contains(&value),
+            // The low half picks an inline constant, which brings its own high half.
+            Kind::PkB16 | Kind::PkF16 if inline_constant(kind, value as u64, false).is_some() => {
+                is_word && (-16..0xfff0).contains(&(value as i32))
+            }
+            _ => is_wide || is_word,
         };
-        Some(float_bits(format, text.parse().ok().filter(|value: &f64| value.is_finite())?))
+        return fits.then_some(value as u64);
+    }
+    let (format, limit) = match kind {
+        Kind::B16 | Kind::PkB16 => return None,
+        Kind::F16 | Kind::PkF16 => (FloatKind::F16, 65520.0),
+        _ if is_wide => (FloatKind::F64, f64::INFINITY),
+        _ => (FloatKind::F32, 2f64.powi(128) - 2f64.powi(103)),
     };
+    let is_octal = matches!(text.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..]);
+    let value: f64 = text.parse().ok().filter(|_| text.contains(['.', 'e', 'E']) && !is_octal)?;
+    (value.abs() < limit).then(|| float_bits(format, value))
+}
+
+fn operand(text: &str, kind: Kind) -> Option<Operand> {
     match parse_registers(text) {
         Some((reg, count)) => Some(Operand::Registers(reg, count)),
         None if text == "off" => Some(Operand::Off),
-        None => integer(text).map(|value| value as u64).or_else(float).map(Operand::Constant),
+        None => constant(text, kind).map(Operand::Constant),
     }
 }
 
@@ -208,7 +239,7 @@ fn wait_counts(text: &str) -> Option<u32> {
             .into_iter()
             .find(|field| field.0 == name)?
             .1;
-        *field = count.trim().parse().ok().filter(|&count| count <= *field)?;
+        *field = u8::try_from(integer(count)?).ok().filter(|&count| count <= *field)?;
     }
     Some(counts.encode())
 }

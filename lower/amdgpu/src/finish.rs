@@ -163,7 +163,7 @@ fn function_frame(body: &mut Body, maker: &mut Maker, record: &mut Record, is_wr
     let kept = |bank: Bank| (0..256).map(move |number| bank.reg(number)).filter(must_keep);
     let scalars: Vec<Reg> = kept(Bank::Scalar)
         .filter(|&reg| reg != FRAME_POINTER)
-        .chain(record.moves_stack().then_some(FRAME_POINTER))
+        .chain((record.moves_stack() || must_keep(&FRAME_POINTER)).then_some(FRAME_POINTER))
         .collect();
     let holders = lane_holders(record, record.scalar_spills + scalars.len() as u32)?;
     let vectors: Vec<Reg> =

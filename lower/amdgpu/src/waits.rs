@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
-use stepwell_dialect_amdgpu::{Flags, Format, Reg, isa};
+use stepwell_dialect_amdgpu::{Flags, Format, Memory, Reg, isa};
 use stepwell_dialects::func;
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Body, Op, Result};
@@ -24,6 +24,8 @@ const LGKM: usize = 1;
 const EXP: usize = 2;
 /// Stands for LDS itself, which a load can write.
 const LDS: usize = Reg::COUNT;
+/// Stands for the memory that scalar loads have yet to read. A store takes another way there, and could arrive first.
+const UNREAD: usize = LDS + 1;
 /// A wait joins the one before it if both of them, and the accesses that they wait for, are this close.
 const JOINED: usize = 16;
 
@@ -113,7 +115,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     (0..blocks.len()).for_each(|from| targets(from).filter(|&to| to <= from).for_each(|to| loop_ends[to] = from + 1));
 
     let (mut entries, mut waits) = (vec![None::<Pending>; blocks.len()], vec![0..0; blocks.len()]);
-    let (serials, touched, issued_at) = (vec![[0; 3]; LDS + 1], Vec::with_capacity(64), [[0; 64]; 3]);
+    let (serials, touched, issued_at) = (vec![[0; 3]; UNREAD + 1], Vec::with_capacity(64), [[0; 64]; 3]);
     let mut walker = Walker {
         body,
         is_gfx6,
@@ -285,7 +287,7 @@ impl Walker<'_> {
             .touched
             .iter()
             .map(|&register| usize::from(register))
-            .filter(|&register| register != LDS && is_used[register] && !is_loaded[register]);
+            .filter(|&register| register < LDS && is_used[register] && !is_loaded[register]);
         let serials = needed.fold([0; 3], |latest, register| {
             std::array::from_fn(|counter| self.serials[register][counter].max(latest[counter]))
         });
@@ -352,6 +354,10 @@ impl Walker<'_> {
             if matches!(row.format, Format::Ds | Format::Flat) && row.has(Flags::LOAD | Flags::STORE) {
                 need(LDS, [true; 3]);
             }
+            let is_global_store = row.has(Flags::STORE) && !matches!(row.format, Format::Ds | Format::Scratch);
+            if is_global_store || body.opcode(op) == isa::s_barrier {
+                need(UNREAD, [true; 3]);
+            }
             self.wait(index, latest);
         }
         if row.format.is_memory() {
@@ -367,6 +373,10 @@ impl Walker<'_> {
             Format::Flat => VM..LGKM + 1,
             _ => VM..VM + 1,
         };
+        let pseudo = match row.format {
+            Format::Smem => (row.has(Flags::LOAD) && !body.props::<Memory>(op).invariant).then_some(UNREAD as u16),
+            _ => row.has(Flags::TO_LDS).then_some(LDS as u16),
+        };
         for counter in counters.chain((self.is_gfx6 && row.has(Flags::STORE)).then_some(EXP)) {
             self.issued[counter] += 1;
             let serial = self.issued[counter];
@@ -377,7 +387,7 @@ impl Walker<'_> {
             let held = if counter == EXP { &body.operands(op)[2..2 + row.sources()[1].words()] } else { &[] };
             let registers =
                 body.results(op).filter(|_| counter != EXP).chain(held.iter().copied()).map(|word| body.reg(word).0);
-            for register in registers.chain(row.has(Flags::TO_LDS).then_some(LDS as u16)) {
+            for register in registers.chain(pseudo) {
                 self.serials[usize::from(register)][counter] = serial;
                 self.touch(register);
             }

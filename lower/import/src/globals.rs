@@ -58,6 +58,9 @@ impl<'a> Importer<'a> {
             module.attrs.set(&cx, &format!("sw.{name}"), cx.int_attr(version));
         }
         self.read_annotations()?;
+        if let Some(&offset) = self.outline.named_metadata.get("llvm.printf.fmts") {
+            bail!(self.outline.cursor(offset).loc(), "buffered `printf` (`!llvm.printf.fmts`) is not supported");
+        }
         for &entity in entities {
             (self.cursor, self.loc) = (self.outline.cursor(entity.offset), entity.loc);
             let known = match entity.kind {
@@ -177,7 +180,10 @@ impl<'a> Importer<'a> {
             match self.cursor.peek() {
                 _ if self.cursor.eat_word("align") => align = self.alignment()?,
                 b',' => self.cursor.advance(1),
-                b'!' => drop(self.cursor.name(b'!').and_then(|_| self.item())?),
+                b'!' => match self.cursor.name(b'!')? {
+                    "absolute_symbol" => bail!(entity.loc, "`!absolute_symbol` is not supported"),
+                    _ => drop(self.item()?),
+                },
                 _ if self.function_attribute(&mut Attrs::default())? => {}
                 _ => return Err(self.cursor.expected("the end of the variable")),
             }

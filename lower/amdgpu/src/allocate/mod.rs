@@ -252,6 +252,10 @@ impl Allocator<'_> {
             if !self.out.is_empty() {
                 self.insertions.extend(self.out.drain(..).map(|copy| (index, copy)));
             }
+            if self.body.opcode(op) == isa::inline_asm {
+                self.leave_unusable(op);
+                self.insertions.extend(self.out.drain(..).map(|copy| (index + 1, copy)));
+            }
         }
         insert_ops(&mut ops, &self.insertions);
         self.insertions.clear();

@@ -229,6 +229,16 @@ impl Allocator<'_> {
         }
     }
 
+    /// Moves out the words that assembly left in registers such as `m0`, which others write without asking.
+    #[cold]
+    pub(super) fn leave_unusable(&mut self, op: Op) {
+        self.locked = RegSet::EMPTY;
+        for number in (self.held & !self.usable).iter() {
+            self.displace(self.holders[number], self.usable);
+        }
+        self.emit_moves_for(op);
+    }
+
     /// Returns the first register of each group. Pinned groups go first, then those that are in place, then wide ones.
     fn place_operands(
         &mut self,

@@ -12,6 +12,9 @@ use stepwell_passes::Env;
 use crate::Processor;
 use crate::function::{Inputs, LDS_OFFSET, Record};
 
+/// The key of the high word of 32-bit constant addresses.
+const HIGH_BITS: &str = "amdgpu-32bit-address-high-bits";
+
 #[derive(Clone, Default)]
 struct Needs {
     inputs: Inputs,
@@ -79,6 +82,13 @@ pub(crate) fn run(module: &mut Module, env: &Env<'_>) -> Result<()> {
         let end = if is_bound { common_end } else { layout.dynamic_start() };
         let symbol = &module.symbols[id];
         let is_kernel = func::is_kernel(&cx, symbol);
+        if symbol
+            .attrs
+            .str(&cx, HIGH_BITS)
+            .is_some_and(|bits| bits.trim_start_matches("0x").contains(|digit| digit != '0'))
+        {
+            bail!(symbol.loc, "`{HIGH_BITS}` other than zero is not supported");
+        }
         if is_kernel && end > cpu.lds_bytes.into() {
             bail!(symbol.loc, "the kernel needs {end} bytes of LDS, but {} has {}", cpu.name, cpu.lds_bytes);
         }

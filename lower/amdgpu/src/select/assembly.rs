@@ -1,11 +1,13 @@
 //! The operands of inline assembly. `amdgpu-finish` assembles its text, once they have registers.
 
 use stepwell_dialect_amdgpu::{Bank, Reg, isa};
+use stepwell_dialects::Constants;
 use stepwell_dialects::sw::Assembly;
-use stepwell_ir::{Op, Result, Type, bail};
+use stepwell_ir::{Op, Result, Type, Value, bail};
 
 use super::Selector;
 use crate::assemble::parse_registers;
+use crate::function::{FRAME_POINTER, STACK_POINTER};
 use crate::machine::{CLOBBERS, Pin, Words, group_attrs, tuple_align};
 
 /// What a constraint asks of one operand.
@@ -25,7 +27,8 @@ fn constraint(text: &str) -> Option<Constraint> {
         "i" | "n" | "I" | "J" | "A" | "B" | "C" => Constraint::Constant,
         _ => match text.strip_prefix('{').and_then(|name| name.strip_suffix('}')) {
             Some(name) => {
-                parse_registers(name).and_then(|(reg, _)| Some(Constraint::InBank(reg.bank()?, Pin::At(reg))))?
+                let (reg, _) = parse_registers(&name.to_ascii_lowercase())?;
+                Constraint::InBank(reg.bank()?, Pin::At(reg))
             }
             None => Constraint::Output(text.parse().ok()?),
         },
@@ -44,6 +47,33 @@ fn can_pin(reg: Reg, count: usize) -> bool {
 }
 
 impl Selector<'_> {
+    /// Refuses a constraint on `count` registers from `first` on if the stack is reached through one of them.
+    fn require_unreserved(&self, text: &str, first: Reg, count: usize) -> Result<()> {
+        let moves_stack = self.record.moves_stack();
+        for (reg, is_used, name) in [
+            (STACK_POINTER, moves_stack || !self.is_kernel, "stack"),
+            (FRAME_POINTER, moves_stack && !self.is_kernel, "frame"),
+        ] {
+            if is_used && (first..first.plus(count)).contains(&reg) {
+                bail!(self.maker.loc, "constraint `{text}` names `{reg}`, which is this function's {name} pointer");
+            }
+        }
+        Ok(())
+    }
+
+    /// The words of a constant operand. As in LLVM, only `i` and `n` extend the sign of a narrow literal.
+    fn constant_operand(&mut self, text: &str, value: Value) -> Result<Words> {
+        let words = self.words(value);
+        if words.len() > 2 || words.iter().any(|&word| self.constant(word).is_none()) {
+            bail!(self.maker.loc, "constraint `{text}` needs a constant of at most 64 bits");
+        }
+        let signed = self.source.ty(value).int_bits().and_then(|_| self.source.const_int(value));
+        Ok(match signed.filter(|number| matches!(text, "i" | "n") || (-16..0).contains(number)) {
+            Some(number) => self.constant_pair(number as u64)[..words.len()].into(),
+            None => words,
+        })
+    }
+
     pub(super) fn inline_assembly(&mut self, op: Op) -> Result<()> {
         let (source, cx, loc) = (self.source, self.source.cx(), self.source.loc(op));
         let list = source.props::<Assembly>(op).constraints.map_or("", |list| cx.str(list));
@@ -52,7 +82,8 @@ impl Selector<'_> {
         let (mut operand_groups, mut result_groups, mut results) = (Vec::new(), Vec::new(), Vec::new());
         for text in list.split(',').filter(|text| !text.is_empty()) {
             if let Some(name) = text.strip_prefix('~') {
-                let named = parse_registers(name.trim_matches(['{', '}']));
+                let named = parse_registers(&name.trim_matches(['{', '}']).to_ascii_lowercase());
+                named.map_or(Ok(()), |(reg, count)| self.require_unreserved(text, reg, count))?;
                 clobbers.extend(named.into_iter().flat_map(|(reg, count)| {
                     (0..count)
                         .map(move |word| reg.plus(word))
@@ -67,15 +98,18 @@ impl Selector<'_> {
                 bail!(loc, "constraint `{text}` is not supported");
             };
             let (count, is_bool) = (self.word_count(source.ty(value))?, source.ty(value) == Type::I1);
+            let mut is_early = text.contains('&');
             let (bank, pin) = match constraint {
                 Constraint::InBank(bank, pin) => (Some(bank), pin),
                 Constraint::Constant if !is_output => (None, Pin::Free),
                 Constraint::Output(index)
                     if !is_output
-                        && let Some(&(_, start, words, bank)) = results.get(index)
+                        && let Some(&(_, start, words, bank, is_written_early)) = results.get(index)
                         && words == count =>
                 {
-                    (Some(bank), Pin::Tied(start as u16))
+                    is_early = is_written_early;
+                    let (_, pin) = result_groups[index];
+                    (Some(bank), if pin == Pin::Free { Pin::Tied(start as u16) } else { pin })
                 }
                 _ => bail!(loc, "constraint `{text}` does not fit its operand"),
             };
@@ -85,18 +119,26 @@ impl Selector<'_> {
             {
                 bail!(loc, "constraint `{text}` does not fit its operand");
             }
+            if let Pin::At(reg) = pin {
+                self.require_unreserved(text, reg, count)?;
+            }
             match bank {
                 Some(bank) if is_output => {
-                    results.push((value, types.len(), count, bank));
+                    results.push((value, types.len(), count, bank, is_early));
                     types.extend(std::iter::repeat_n(bank.ty(), count));
                     result_groups.push((count, pin));
                 }
-                _ => {
+                Some(bank) => {
                     let words = self.words(value);
-                    if bank.is_none() && words.iter().any(|&word| self.constant(word).is_none()) {
-                        bail!(loc, "constraint `{text}` needs a constant");
-                    }
-                    operands.extend(bank.map_or(words.clone(), |bank| self.fresh_copies(bank, &words)));
+                    // What is overwritten early must not be another operand too.
+                    operands.extend(match is_early {
+                        true => words.iter().map(|&word| self.fresh_copy(bank, word)).collect(),
+                        false => self.fresh_copies(bank, &words),
+                    });
+                    operand_groups.push((count, pin));
+                }
+                None => {
+                    operands.extend(self.constant_operand(text, value)?);
                     operand_groups.push((count, pin));
                 }
             }
@@ -108,7 +150,7 @@ impl Selector<'_> {
         let mut attrs = group_attrs(cx, &operand_groups, &result_groups);
         attrs.set(cx, CLOBBERS, cx.ints_attr(Type::I32, clobbers));
         self.out.set_attrs(assembly, attrs.intern(cx));
-        for (value, start, count, _) in results {
+        for (value, start, count, ..) in results {
             self.define(value, &self.out.results(assembly).skip(start).take(count).collect::<Words>());
         }
         Ok(())

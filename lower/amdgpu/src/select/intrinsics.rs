@@ -224,6 +224,7 @@ impl Selector<'_> {
         let one = |word: Value| Words::from_slice(&[word]);
         let pair = |this: &Self, index: usize| this.launch.pairs[index].map(|pair| Words::from_slice(&pair));
         match opcode {
+            rocdl::FrexpExp if source.ty(operands[0]) == Type::F16 && source.ty(source.result(op)) != Type::I16 => None,
             _ if let Some(lowering) = lowering(opcode) => self.by_table(op, lowering),
             rocdl::WorkitemIdX => self.item_id(0).map(one),
             rocdl::WorkitemIdY => self.item_id(1).map(one),
@@ -354,8 +355,14 @@ impl Selector<'_> {
         }
     }
 
-    /// Only one of the value and the lane may be a scalar register, unless the lane is in `m0`.
     fn write_lane(&mut self, value: Value, lane: Value, old: Value) -> Value {
+        // `v_writelane_b32` ignores `exec`, and a lane that waits elsewhere may have another value in the register.
+        if !(self.is_kernel && self.at == 0) {
+            let (value, one) = (self.uniform_word(value), self.constant_pair(1));
+            let mask = self.two_words(isa::s_lshl_b64, &[one[0], one[1], lane]);
+            return self.v(isa::v_cndmask_b32, &[old, value, mask[0], mask[1]]);
+        }
+        // Only one of the value and the lane may be a scalar register, unless the lane is in `m0`.
         let (old, is_inline) = (
             self.fresh_copies(Bank::Vector, &[old])[0],
             self.constant(value).is_some() && !self.is_literal(Kind::B32, value),
