@@ -24,6 +24,9 @@ const CHEAP_OPS: usize = 12;
 /// What the wait for a read of LDS adds.
 const LDS_READ_OPS: usize = 4;
 
+/// Each skip passes on the masks that wait. From this many on, a block runs with no lanes if it can.
+const MANY_MASKS: usize = 16;
+
 type Pair = [Value; 2];
 
 /// The lanes that wait at a block.
@@ -78,6 +81,8 @@ struct Place {
     destination: usize,
     /// For a block that all lanes of a dominator reach, the dominator.
     rejoins: Option<usize>,
+    /// Whether a later block takes over its `exec`, and so counts on that having lanes.
+    is_rejoined: bool,
     /// Its `exec`, if that was saved.
     saved: Option<Pair>,
     /// For the header of a divergent loop, the blocks that its exits lead to.
@@ -139,6 +144,7 @@ fn survey(body: &Body, nesting: &Nesting) -> Vec<Place> {
         let parent = nesting.parent(position);
         let has_left_loop = !nesting.loop_at(parent).is_empty() && !nesting.loop_at(parent).contains(&position);
         places[position].rejoins = (so_far[parent] <= position).then_some(parent - usize::from(has_left_loop));
+        places[position].rejoins.inspect(|&dominator| places[dominator].is_rejoined = true);
         so_far[parent] = so_far[parent].max(reach[position]);
     }
     for position in (1..count).rev() {
@@ -318,24 +324,37 @@ impl Masker<'_> {
         self.go(from, 0, self.first(waiting), waiting, Exec::Stale);
     }
 
+    /// Whether an op can run with no lanes.
+    fn is_harmless(&self, op: Op) -> bool {
+        let row = self.body.row(op);
+        let needs_lanes =
+            matches!(self.body.opcode(op), isa::v_readfirstlane_b32 | isa::v_readlane_b32 | isa::v_writelane_b32);
+        let writes_special =
+            self.body.results(op).next().is_some_and(|result| self.body.reg(result) == crate::function::STACK_POINTER);
+        !(row.has(Flags::EFFECT | Flags::BRANCH | Flags::END)
+            || needs_lanes
+            || writes_special
+            || matches!(row.format, Format::Smem | Format::Mfma))
+    }
+
+    /// Whether many masks wait, and a block can leave its skip to the one after its divergent branch.
+    fn can_defer_skip(&self, position: usize, waiting: List) -> bool {
+        let entries = std::iter::successors(waiting, |&entry| self.entries[entry].next).take(2 * MANY_MASKS);
+        if entries.filter(|&entry| self.entries[entry].lanes != Lanes::Rejoining).count() < MANY_MASKS {
+            return false;
+        }
+        let Some((&branch, ops)) = self.body.ops(self.nesting.order()[position]).split_last() else { return false };
+        let mut destinations = self.nesting.targets(position).map(|target| self.places[target].destination);
+        self.body.opcode(branch) == isa::branch_lanes
+            && destinations.next() != destinations.next()
+            && !self.places[position].is_rejoined
+            && self.nesting.loop_at(position).is_empty()
+            && ops.iter().all(|&op| self.is_harmless(op) || self.body.opcode(op) == isa::soft_wait)
+    }
+
     /// Whether a block can run with no lanes, and is over sooner than a branch.
     fn is_cheap(&self, position: usize, waiting: List) -> bool {
         let ops = self.body.ops(self.nesting.order()[position]);
-        let is_harmless = |&op: &Op| {
-            let row = self.body.row(op);
-            let needs_lanes =
-                matches!(self.body.opcode(op), isa::v_readfirstlane_b32 | isa::v_readlane_b32 | isa::v_writelane_b32);
-            let writes_special = self
-                .body
-                .results(op)
-                .next()
-                .is_some_and(|result| self.body.reg(result) == crate::function::STACK_POINTER);
-            !(row.has(Flags::EFFECT | Flags::BRANCH | Flags::END)
-                || needs_lanes
-                || writes_special
-                || row.format.is_vmem()
-                || matches!(row.format, Format::Smem | Format::Mfma))
-        };
         let leaves = self
             .nesting
             .targets(position)
@@ -344,7 +363,7 @@ impl Masker<'_> {
         ops.len() <= CHEAP_OPS
             && ops.len() + LDS_READ_OPS * ops.iter().filter(reads_lds).count() <= CHEAP_OPS
             && leaves
-            && ops.iter().all(is_harmless)
+            && ops.iter().all(|&op| self.is_harmless(op) && !self.body.row(op).format.is_vmem())
     }
 
     /// Sets `exec` for a block, skips it if that may be empty, and gives the list of lanes that go on waiting.
@@ -391,7 +410,8 @@ impl Masker<'_> {
             let (opcode, sources) = self.recipe(lanes);
             self.emit(head, opcode, true, &sources);
         }
-        if waiting.is_some() && !(is_masked && rejoins.is_some()) && !self.is_cheap(position, waiting) {
+        let has_lanes = waiting.is_none() || is_masked && rejoins.is_some();
+        if !(has_lanes || self.is_cheap(position, waiting) || self.can_defer_skip(position, waiting)) {
             self.set_terminator(head, isa::s_cbranch_execz, &[block, block]);
             self.go(head, 0, self.first(waiting), waiting, Exec::Empty);
         }
