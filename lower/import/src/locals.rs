@@ -48,7 +48,7 @@ impl<'a> Name<'a> {
 
     #[inline]
     pub fn of(text: &'a str) -> Self {
-        /// Higher numbers are kept as text, so that the table of numbers stays in proportion to the file.
+        /// Higher numbers are kept as text, so that none overflows.
         const DIGITS: usize = 6;
         let digit = |number: u32, byte: u8| byte.is_ascii_digit().then(|| number * 10 + u32::from(byte - b'0'));
         let number = (1..=DIGITS).contains(&text.len()).then(|| text.bytes().try_fold(0, digit)).flatten();
@@ -58,6 +58,8 @@ impl<'a> Name<'a> {
 
 pub struct Locals<'a> {
     numbered: Vec<Option<Local>>,
+    /// Numbers far past the table, which would make it out of proportion to the function.
+    far: FxHashMap<u32, Option<Local>>,
     named: FxHashMap<&'a str, Option<Local>>,
     /// The number that the next unnamed value or block gets.
     next_number: u32,
@@ -74,9 +76,10 @@ pub struct Locals<'a> {
 
 impl<'a> Locals<'a> {
     pub fn new(constant_block: Block) -> Self {
-        let (numbered, named, leaves, constants, expressions) = Default::default();
+        let (numbered, far, named, leaves, constants, expressions) = Default::default();
         Self {
             numbered,
+            far,
             named,
             next_number: 0,
             awaited: 0,
@@ -114,6 +117,9 @@ impl<'a> Locals<'a> {
     #[inline(never)]
     fn find_slot(&mut self, name: Name<'a>) -> &mut Option<Local> {
         match name {
+            Name::Number(number) if !self.far.is_empty() || number as usize > 4 * self.numbered.len() + 64 => {
+                self.far.entry(number).or_default()
+            }
             Name::Number(number) => {
                 self.numbered.resize((2 * number as usize).max(64), None);
                 &mut self.numbered[number as usize]
@@ -141,7 +147,12 @@ impl<'a> Locals<'a> {
     /// Fails at the first use of a name that was never defined.
     pub fn check_all_defined(&self, text_offset: impl Fn(Loc) -> Option<usize>) -> Result<()> {
         if self.awaited > 0 {
-            let uses = self.numbered.iter().chain(self.named.values()).filter_map(|local| local.as_ref()?.awaited);
+            let uses = self
+                .numbered
+                .iter()
+                .chain(self.far.values())
+                .chain(self.named.values())
+                .filter_map(|local| local.as_ref()?.awaited);
             bail!(uses.min_by_key(|&loc| text_offset(loc)).unwrap_or_default(), "this name is not defined");
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! `memref.global` and `llvm.mlir.global`, as `sw.global`.
 
 use stepwell_dialects::global::{Global, Linkage};
+use stepwell_dialects::llvm::types::Aggregate;
 use stepwell_dialects::{Space, llvm};
 use stepwell_ir::{Align, Attr, AttrData, Attrs, Body, Context, Loc, Result, Symbol, Type, bail, limits};
 
@@ -73,10 +74,13 @@ fn image(types: &Types<'_>, value: Attr, own: Type, size: u64) -> Result<Vec<u8>
     // A plain integer need not be written in the variable's width.
     let written = if matches!(data, AttrData::Int { .. }) && own.is_int() { Some(own) } else { data.ty() };
     // The lanes of a vector have no padding between them.
-    let lies_apart = |ty: Type| !own.is_vector() || u64::from(types.layout.bits(ty)) == 8 * types.layout.stride(ty);
+    let innermost = std::iter::successors(Some(own), |&ty| Aggregate::of(cx, ty)?.part(0)).last().unwrap_or(own);
+    let lies_apart =
+        |ty: Type| !innermost.is_vector() || u64::from(types.layout.bits(ty)) == 8 * types.layout.stride(ty);
     let element = written.and_then(|ty| plain(cx, cx.element_type(ty))).filter(|&ty| ty.fits_word() && lies_apart(ty));
     let elements = match (data, element) {
         (AttrData::String(bytes), _) if bytes.len() as u64 == size => return Ok(bytes.to_vec()),
+        (&AttrData::Int { value, ty: Type::I1 }, Some(_)) if own.is_int() => &[value as u64 & 1][..],
         (&AttrData::Int { value, .. }, Some(_)) if own.is_int() => &[value as u64][..],
         (AttrData::Float { bits, ty }, Some(_)) if *ty == own => std::slice::from_ref(bits),
         (AttrData::Dense { elements, .. }, Some(_)) => elements,

@@ -49,7 +49,7 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let (target, mode) =
         (function.env.require_target()?, stepwell_dialects::func::denormal_mode(function.cx, function.symbol, true));
-    let flushes = mode.starts_with("preserve-sign") || mode.starts_with("positive-zero");
+    let flushes = mode.split(',').all(|half| matches!(half.trim(), "preserve-sign" | "positive-zero"));
     rewrite_with_branches(body, |builder, op| {
         let opcode = builder.body.opcode(op);
         if !is_elementary(opcode) {

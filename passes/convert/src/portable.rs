@@ -76,16 +76,20 @@ fn has_work(cx: &Context, symbol: &Symbol, body: &Body, calls_count: bool) -> bo
     let mut block_args = body.blocks(Body::ROOT).iter().flat_map(|&block| body.block_args(block));
     let (inputs, results) = func::types(cx, symbol);
     let found = inputs.iter().chain(results).any(|&ty| is_foreign(ty))
-        || symbol.attrs.has(cx, "arg_attrs")
+        || is_annotated(cx, symbol)
         || calls_count && body.root_ops().any(|op| body.opcode(op) == func::Call)
         || may_be_foreign && (block_args.any(|&arg| is_foreign(body.ty(arg))) || body.root_ops().any(is_foreign_op));
     found && !body.root_ops().any(|op| body.traits(op).contains(Traits::MACHINE))
 }
 
+fn is_annotated(cx: &Context, function: &Symbol) -> bool {
+    function.attrs.has(cx, "arg_attrs") || function.attrs.has(cx, "res_attrs")
+}
+
 fn run(module: &mut Module, env: &Env<'_>) -> Result<()> {
     let cx = module.cx.clone();
-    // A call takes on the attributes of its callee's arguments.
-    let has_annotated = module.symbols.iter().any(|(_, symbol)| symbol.attrs.has(&cx, "arg_attrs"));
+    // A call takes on the attributes of its callee's arguments and results.
+    let has_annotated = module.symbols.iter().any(|(_, symbol)| is_annotated(&cx, symbol));
     let needs_it = |&id: &SymbolId| {
         module.symbols[id].opcode == func::Func && has_work(&cx, &module.symbols[id], module.body(id), has_annotated)
     };

@@ -18,7 +18,8 @@ pub(super) struct Lines<'a, 'p> {
     name: std::borrow::Cow<'a, str>,
     pub registers: Registers,
     labels: SecondaryMap<Block, u32>,
-    locals: Vec<Op>,
+    /// The number of each object in local memory.
+    locals: FxHashMap<Op, usize>,
     position: Option<Position>,
     /// Where each value was first written, and each instruction's name with its suffixes.
     spellings: Vec<Span>,
@@ -37,10 +38,9 @@ impl Printer<'_> {
         }
         self.out.push_str("{\n");
         let (start, blocks) = (self.out.0.len(), body.blocks(Body::ROOT));
-        let locals: Vec<Op> =
-            body.ops(body.entry()).iter().copied().filter(|&op| body.opcode(op) == ptx::Local).collect();
-        let mut declarations = String::new();
-        for (number, &op) in locals.iter().enumerate() {
+        let (mut locals, mut declarations) = (FxHashMap::default(), String::new());
+        for (number, &op) in body.ops(body.entry()).iter().filter(|&&op| body.opcode(op) == ptx::Local).enumerate() {
+            locals.insert(op, number);
             let object: ptx::Object = body.props(op);
             let _ = writeln!(
                 declarations,
@@ -136,11 +136,7 @@ impl Lines<'_, '_> {
                 self.number(body.raw_props(op));
             }
             Some((ptx::ReturnSlot, _)) => self.push("func_retval0"),
-            Some((ptx::Local, op)) => drop(write!(
-                self.printer.out,
-                "$local{}",
-                self.locals.iter().position(|&local| local == op).unwrap_or(0)
-            )),
+            Some((ptx::Local, op)) => drop(write!(self.printer.out, "$local{}", self.locals.get(&op).unwrap_or(&0))),
             _ if self.registers.owner(value) != value => self.value(self.registers.owner(value)),
             _ => {
                 let class = class_of(ty);

@@ -23,18 +23,16 @@ pub struct Writes {
 const MAX_OBJECTS: usize = 16;
 
 impl Writes {
-    /// Adds what an op writes.
+    /// Adds what an op writes, and returns whether it may wait for other threads.
     #[inline]
-    pub fn add(&mut self, function: &Function<'_>, pointers: &Pointers, op: Op) {
-        if function.body.traits(op).may_write() {
-            self.add_writer(function, pointers, op);
-        }
+    pub fn add(&mut self, function: &Function<'_>, pointers: &Pointers, op: Op) -> bool {
+        function.body.traits(op).may_write() && self.add_writer(function, pointers, op)
     }
 
-    fn add_writer(&mut self, function: &Function<'_>, pointers: &Pointers, op: Op) {
+    fn add_writer(&mut self, function: &Function<'_>, pointers: &Pointers, op: Op) -> bool {
         let (body, traits) = (&*function.body, function.body.traits(op));
         if matches!(body.opcode(op), sw::Trap | sw::DebugTrap) {
-            return;
+            return false;
         }
         let orders =
             |access: Access| (access.ordering.acquires(), access.ordering.acquires() && access.scope < Scope::Cluster);
@@ -52,6 +50,7 @@ impl Writes {
                     body.operands(op).iter().filter_map(|&operand| Some((operand, body.ty(operand).space()?)))
                 {
                     self.add_place(Place { origin: pointers.origin(base), space, base, offset: 0, bytes: 0 });
+                    self.polls |= intrinsic::is_intrinsic(body.opcode(op));
                 }
                 let is_opaque = !traits.contains(Traits::ARGUMENT_MEMORY);
                 (
@@ -67,6 +66,7 @@ impl Writes {
         };
         self.synchronises |= synchronises;
         self.is_unbounded |= is_unbounded;
+        synchronises
     }
 
     fn add_place(&mut self, mut place: Place) {

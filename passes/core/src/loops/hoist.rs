@@ -135,7 +135,7 @@ fn writes_by_loop(function: &Function<'_>, cfg: &Cfg, loops: &Loops) -> (Pointer
     let pointers = Pointers::of(function, cfg);
     let mut writes = vec![Writes::default(); loops.iter().len()];
     for (&block, this) in cfg.order().iter().filter_map(|block| Some((block, loops.of(cfg, *block)?))) {
-        function.body.ops(block).iter().for_each(|&op| writes[this.index()].add(function, &pointers, op));
+        function.body.ops(block).iter().for_each(|&op| _ = writes[this.index()].add(function, &pointers, op));
     }
     for (this, parent) in loops.iter().filter_map(|this| Some((this, loops.parent(this)?))) {
         let inner = writes[this.index()].clone();

@@ -18,6 +18,8 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     let (body, cfg) = (&*function.body, function.body.graph());
     let (pointers, loops) = (Pointers::of(function, &cfg), cfg.loops());
     let (mut writes, mut loads) = (Writes::default(), Vec::new());
+    // The writes before the last barrier. Threads may meet at different barriers, so these can precede any other.
+    let mut published = Writes::default();
     for &block in loops.order() {
         // What comes later in a loop, or anywhere in a cycle with several entries, also comes before.
         let cycle = match loops.headed_by(&cfg, block) {
@@ -25,20 +27,24 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             Some(this) if loops.parent(this).is_none() => loops.blocks(this),
             _ => &[],
         };
-        cycle.iter().flat_map(|&block| body.ops(block)).for_each(|&op| writes.add(function, &pointers, op));
+        cycle.iter().flat_map(|&block| body.ops(block)).for_each(|&op| _ = writes.add(function, &pointers, op));
         for &op in body.ops(block) {
             match MemoryOp::of(body, op).filter(|access| body.opcode(op) == ptr::Load && access.access.is_plain()) {
                 Some(access) => {
                     let place = pointers.place(function, &access);
                     let is_unclobbered = || !(writes.polls && writes.synchronises || writes.may_touch(&place, body));
-                    loads.extend((place.space == Space::GLOBAL).then(|| (op, place, is_unclobbered())));
+                    loads.extend(
+                        (place.space == Space::GLOBAL).then(|| (op, place, is_unclobbered(), writes.synchronises)),
+                    );
                 }
-                None => writes.add(function, &pointers, op),
+                None if writes.add(function, &pointers, op) => published.clone_from(&writes),
+                None => {}
             }
         }
     }
     let is_scalar = function.env.target.is_some_and(|target| target.has_scalar_unit());
-    for (op, place, is_unclobbered) in loads {
+    for (op, place, is_unclobbered, follows_barrier) in loads {
+        let is_unclobbered = is_unclobbered && !(follows_barrier && published.may_touch(&place, function.body));
         let is_promised = matches!(place.origin, Origin::Parameter(_, flags) if flags.contains(ParamFlags::NOALIAS | ParamFlags::READONLY));
         let access: Access = function.body.props(op);
         let invariant = access.invariant || is_promised || !writes.may_touch(&place, function.body);
