@@ -97,3 +97,16 @@ define void @across_lanes() {
   call void asm sideeffect "v_mov_b32 v1, 0\0Av_mov_b32 v2, v1\0Av_readfirstlane_b32 s4, v2", "~{v1},~{v2},~{s4}"()
   ret void
 }
+
+; A write of a mask's upper half counts like one of the whole.
+; CHECK-LABEL: upper_half:
+; CHECK: v_readlane_b32 vcc_hi, v0, 1
+; CHECK-NEXT: s_nop 3
+; CHECK-NEXT: v_div_fmas_f32
+; CHECK-NEXT: v_readlane_b32 exec_hi, v0, 1
+; CHECK-NEXT: s_nop 4
+; CHECK-NEXT: v_readfirstlane_b32
+define amdgpu_kernel void @upper_half() {
+  call void asm sideeffect "v_readlane_b32 vcc_hi, v0, 1\0Av_div_fmas_f32 v1, v2, v3, v4\0Av_readlane_b32 exec_hi, v0, 1\0Av_readfirstlane_b32 s4, v2", "~{v1},~{vcc},~{s4}"()
+  ret void
+}

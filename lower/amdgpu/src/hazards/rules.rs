@@ -25,6 +25,13 @@ pub(super) struct Event {
     reading: Range<u16>,
 }
 
+impl Event {
+    /// Whether it writes either register of a mask. A spilled mask comes back one half at a time.
+    fn writes_half_of(&self, mask: Reg) -> bool {
+        self.scalars.contains(&mask.0) || self.scalars.contains(&(mask.0 + 1))
+    }
+}
+
 /// One of 64 bits for a register. The low scalar and vector registers, which are used most, get different ones.
 #[inline]
 fn bit(reg: Reg) -> u64 {
@@ -125,7 +132,7 @@ pub(super) fn event(body: &Body, op: Op) -> Option<Event> {
         }
         _ => return None,
     }
-    if !(event.scalars.contains(&Reg::EXEC.0) || row.format == Format::Mfma && is_f64_matrix(row)) {
+    if !(event.writes_half_of(Reg::EXEC) || row.format == Format::Mfma && is_f64_matrix(row)) {
         let bits = |range: &Range<u16>| range.clone().fold(0, |bits, reg| bits | bit(Reg(reg)));
         event.summary = Some(bits(&event.vectors) | bits(&event.scalars) | bits(&event.reading));
     }
@@ -201,12 +208,12 @@ pub(super) fn needed(cpu: &Processor, body: &Body, event: &Event, op: Op) -> u32
         _ => {
             let is_lane_op = matches!(opcode, isa::v_readlane_b32 | isa::v_writelane_b32);
             let by_scalar = match row.format {
-                _ if event.scalars.contains(&Reg::EXEC.0) && row.format != Format::Sopp => 5,
+                _ if event.writes_half_of(Reg::EXEC) && row.format != Format::Sopp => 5,
                 _ if !reads(&event.scalars) => 0,
                 format if format.is_vmem() => 5,
                 Format::Smem => 4 * u32::from(cpu.is_gfx6()),
                 _ if is_lane_op && event.scalars.contains(&body.reg(operands[1]).0) => 4,
-                _ if row.sources().last() == Some(&Kind::Vcc) && is_valu && event.scalars.contains(&Reg::VCC.0) => 4,
+                _ if row.sources().last() == Some(&Kind::Vcc) && is_valu && event.writes_half_of(Reg::VCC) => 4,
                 _ => 2 * u32::from(is_valu && !cpu.is_gfx6()),
             };
             let (is_read, is_written) = (reads(&event.vectors), writes(&event.vectors));
