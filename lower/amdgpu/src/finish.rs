@@ -11,7 +11,7 @@ use crate::Processor;
 use crate::allocate::{lane_access, lane_of};
 use crate::function::{FRAME_POINTER, RETURN_ADDRESS, Record, SPARE_PAIR, STACK_ALIGN, STACK_POINTER, is_callee_saved};
 use crate::machine::{
-    CLOBBERS, FrameAccess, Machine, Maker, inline_constant, insert_before_terminator, require_machine_code,
+    FrameAccess, Machine, Maker, clobbers, inline_constant, insert_before_terminator, require_machine_code,
 };
 use crate::processor::WAVE;
 
@@ -44,9 +44,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
             match body.opcode(op) {
                 isa::undef | isa::entry | isa::sched_barrier => {}
                 isa::inline_asm => {
-                    let clobbers =
-                        body.attr(op, CLOBBERS).and_then(|list| function.cx.as_ints(list)).unwrap_or_default();
-                    clobbers.iter().for_each(|&reg| note(Reg(reg as u16), true));
+                    clobbers(body, op).for_each(|reg| note(reg, true));
                     let start = ops.len();
                     maker.loc = body.loc(op);
                     crate::assemble::assemble(cpu, body, &mut maker, op, &mut ops)?;

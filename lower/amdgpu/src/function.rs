@@ -179,7 +179,9 @@ pub(crate) fn max_threads(cx: &Context, function: &Symbol) -> u32 {
 /// How many vector and accumulation registers a function may use.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
-    /// With more, a work-group would not fit or `amdgpu-waves-per-eu` would be missed.
+    /// With more, a work-group would not fit.
+    pub limit: u32,
+    /// With more, `amdgpu-waves-per-eu` would be missed too. That is a hint, which gives way to what cannot be spilled.
     pub most: u32,
     /// Up to here they cost no occupancy.
     pub free: u32,
@@ -189,9 +191,10 @@ impl Budget {
     pub fn of(cpu: &Processor, cx: &Context, function: &Symbol, record: &Record) -> Self {
         let (threads, [least_waves, most_waves]) =
             (max_threads(cx, function), numbers(cx, function, "amdgpu-waves-per-eu"));
-        let most = cpu.vectors_for_waves(Processor::waves_of_group(threads).max(least_waves.unwrap_or(1)));
+        let limit = cpu.vectors_for_waves(Processor::waves_of_group(threads));
+        let most = cpu.vectors_for_waves(least_waves.unwrap_or(1)).min(limit);
         let waves = cpu.waves_for_lds(record.lds_bytes, threads).min(most_waves.unwrap_or(u32::MAX));
-        Self { most, free: cpu.vectors_for_waves(waves).min(most) }
+        Self { limit, most, free: cpu.vectors_for_waves(waves).min(most) }
     }
 
     /// The most registers that allow as many waves as `needed` do.

@@ -200,6 +200,12 @@ impl Machine for Body {
     }
 }
 
+/// The registers that inline assembly changes besides its results.
+pub(crate) fn clobbers(body: &Body, op: Op) -> impl Iterator<Item = Reg> {
+    let listed = body.attr(op, CLOBBERS).and_then(|list| body.cx().as_ints(list)).unwrap_or_default();
+    listed.iter().map(|&reg| Reg(reg as u16))
+}
+
 /// Whether a function may have a matrix instruction.
 pub(crate) fn may_hold_matrices(body: &Body) -> bool {
     let rows = isa::v_mfma_f32_16x16x8_xf32.index()..=isa::v_smfmac_f32_32x32x32_fp8_fp8.index();

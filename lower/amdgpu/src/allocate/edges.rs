@@ -112,14 +112,18 @@ impl Allocator<'_> {
     }
 
     /// Takes a snapshot, and gives its index.
-    fn save(&mut self) -> u32 {
+    pub(super) fn save(&mut self) -> u32 {
         let Edges { snapshots, pool, .. } = &mut self.edges;
         snapshots.push(Snapshot { held: self.held, stored: self.stored & self.held, start: pool.len() });
         pool.extend_from_slice(&self.holders[..self.held.end()]);
         snapshots.len() as u32 - 1
     }
 
-    fn load(&mut self, snapshot: u32) {
+    pub(super) fn forget_last_snapshot(&mut self) {
+        self.edges.snapshots.pop().inspect(|last| self.edges.pool.truncate(last.start));
+    }
+
+    pub(super) fn load(&mut self, snapshot: u32) {
         let Snapshot { held, stored, start } = self.edges.snapshots[snapshot as usize];
         let (words, wanted) = (&mut self.survey.words[..], &self.edges.pool[start..]);
         for number in self.held.iter() {

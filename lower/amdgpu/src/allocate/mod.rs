@@ -28,6 +28,7 @@ use stepwell_passes::analysis::Nesting;
 
 use self::copies::{Move, Place};
 pub(crate) use self::lanes::{lane_access, lane_of};
+use self::operands::least_registers;
 use self::set::RegSet;
 use self::spills::Spills;
 use self::survey::{NOWHERE, Survey, Word};
@@ -86,6 +87,8 @@ struct Allocator<'a> {
     now: u32,
     locked: RegSet,
     moves: Vec<Move>,
+    /// Whether its operands go to the lowest registers, since they left no room where they were.
+    is_packing: bool,
     /// The words that those copies move, with where each was.
     origins: Vec<(Value, Place)>,
     /// The copies for the current op, and those for the block with the index of the op that each comes before.
@@ -111,11 +114,14 @@ pub(crate) fn vectors(function: &mut Function<'_>) -> Result<()> {
         && (has_assembly || may_hold_matrices(body))
         && body.root_ops().any(concerns_accumulators)
     {
-        let limit = (budget.most as usize / 2).min(256);
+        let least = least_registers(body, Bank::Accumulator).min(budget.limit as usize - 32);
+        let limit = (budget.most as usize / 2).max(least).min(256);
         let registers = |_: &Body, _| (RegSet::range(0..limit), limit - 1);
         record.accumulators = allocate(function, &nesting, &mut record, Bank::Accumulator, &registers, budget)?;
     }
-    let (limit, before) = ((budget.most.saturating_sub(record.accumulators) as usize / 4 * 4).clamp(32, 256), record);
+    let left = |total: u32| (total.saturating_sub(record.accumulators) as usize / 4 * 4).clamp(32, 256);
+    let (limit, before) = (left(budget.most), record);
+    let least = least_registers(function.body, Bank::Vector).min(left(budget.limit));
     let registers = |body: &Body, peak: u32| {
         // At most half of the registers are set aside for lanes. A function that needs few does not care how many.
         let end = match 4 * peak as usize <= limit && is_kernel && before.has_calls == 0 && !has_assembly {
@@ -124,7 +130,7 @@ pub(crate) fn vectors(function: &mut Function<'_>) -> Result<()> {
                 lanes::first_reserved(limit, lanes::most_spilled_scalars(body, &nesting, &before, is_kernel), &before)
             }
         };
-        let spare = end.max(limit / 2) - 1;
+        let spare = end.max(limit / 2).max(least) - 1;
         (RegSet::range(0..spare), spare)
     };
     record.vectors = allocate(function, &nesting, &mut record, Bank::Vector, &registers, budget)?;
@@ -204,6 +210,7 @@ fn allocate(
         now: 0,
         locked: RegSet::EMPTY,
         moves: Vec::new(),
+        is_packing: false,
         origins: Vec::new(),
         out: Vec::new(),
         insertions: Vec::new(),

@@ -3,14 +3,16 @@
 use smallvec::SmallVec;
 use stepwell_dialect_amdgpu::{Bank, Flags, Format, Kind, Reg, Row, isa};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Op, Result, Value};
+use stepwell_ir::{Body, Op, Result, Value};
 
 use super::Allocator;
 use super::copies::{Move, Place};
 use super::set::RegSet;
 use super::survey::own_words;
 use crate::liveness::Mention;
-use crate::machine::{CLOBBERS, Group, Machine, Pin, Words, is_aligned, returns_in_data, tuple_align};
+use crate::machine::{
+    Group, Machine, Pin, Words, clobbers, is_aligned, may_hold_matrices, returns_in_data, tuple_align,
+};
 
 /// How long after a wide store or a matrix instruction its sources should not be written.
 const DELAY: u32 = 3;
@@ -18,21 +20,40 @@ const DELAY: u32 = 3;
 /// How many spilled words share one wait.
 const RELOADS: usize = 8;
 
+/// The registers of a bank that assembly lists as changed.
+fn listed_clobbers(body: &Body, op: Op, bank: Bank) -> RegSet {
+    clobbers(body, op).filter(|reg| reg.is_physical() && reg.bank() == Some(bank)).map(Reg::number).collect()
+}
+
+/// The registers of a bank with which every op can be given its own, if all else is spilled; and one for copies.
+pub(super) fn least_registers(body: &Body, bank: Bank) -> usize {
+    if !body.may_hold(&[isa::inline_asm, isa::call, isa::ret]) && !may_hold_matrices(body) {
+        return 0;
+    }
+    let needed = |op: Op| {
+        let operands = body.operand_groups(op).map(|group| (group, body.operand(op, group.start.into())));
+        let results = body.result_groups(op).map(|group| (group, body.nth_result(op, group.start.into())));
+        let (mut fixed, mut free) = (listed_clobbers(body, op, bank).end(), 0);
+        for (Group { len, pin, .. }, _) in operands.chain(results).filter(|(_, first)| body.ty(*first) == bank.ty()) {
+            match pin {
+                Pin::At(reg) => fixed = fixed.max(reg.number() + usize::from(len)),
+                _ => free += usize::from(len).next_multiple_of(2),
+            }
+        }
+        fixed.next_multiple_of(2) + free + 1
+    };
+    let ops = body.code_blocks().iter().flat_map(|&block| body.ops(block));
+    ops.filter(|&&op| body.row(op).format == Format::Mfma || body.attrs(op).is_some())
+        .map(|&op| needed(op))
+        .fold(0, usize::max)
+}
+
 impl Allocator<'_> {
     /// The registers that an op changes, apart from results that may go anywhere.
     fn clobbers(&self, op: Op, results: &[Group]) -> RegSet {
         let mut set = match self.body.opcode(op) {
             isa::call => !self.saved,
-            isa::inline_asm => {
-                let listed =
-                    self.body.attr(op, CLOBBERS).and_then(|list| self.body.cx().as_ints(list)).unwrap_or_default();
-                listed
-                    .iter()
-                    .map(|&reg| Reg(reg as u16))
-                    .filter(|reg| reg.is_physical() && reg.bank() == Some(self.bank))
-                    .map(Reg::number)
-                    .collect()
-            }
+            isa::inline_asm => listed_clobbers(self.body, op, self.bank),
             _ => return RegSet::EMPTY,
         };
         for group in results {
@@ -123,9 +144,26 @@ impl Allocator<'_> {
         Ok(())
     }
 
+    /// Gives an op its registers the long way. Operands that stay where they are may leave no gap for a wide group.
     #[inline(never)]
     fn constrained_op(&mut self, op: Op, row: &Row, mentions: &[Mention]) -> Result<()> {
         self.mark_deaths(mentions);
+        let before = (row.format == Format::Mfma || self.body.opcode(op) == isa::inline_asm).then(|| self.save());
+        let mut outcome = self.place_all(op, row);
+        if let (Err(_), Some(before)) = (&outcome, before) {
+            self.load(before);
+            self.moves.clear();
+            self.origins.clear();
+            (self.locked, self.is_packing) = (RegSet::EMPTY, true);
+            outcome = self.place_all(op, row);
+            self.is_packing = false;
+        }
+        before.inspect(|_| self.forget_last_snapshot());
+        self.release_unused(mentions);
+        outcome
+    }
+
+    fn place_all(&mut self, op: Op, row: &Row) -> Result<()> {
         let operands = SmallVec::<[Value; 16]>::from_slice(self.body.own_operands(op));
         let (mut groups, mut results) = (SmallVec::<[Group; 8]>::new(), SmallVec::<[Group; 8]>::new());
         for group in self.body.operand_groups(op) {
@@ -153,7 +191,6 @@ impl Allocator<'_> {
                 self.body.operands_mut(op)[index] = self.maker.reg(self.body, self.bank.reg(number));
             }
         }
-        self.release_unused(mentions);
         Ok(())
     }
 
@@ -248,7 +285,8 @@ impl Allocator<'_> {
         avoids_clobbers: bool,
     ) -> Result<SmallVec<[usize; 6]>> {
         let mut bases: SmallVec<[usize; 6]> = SmallVec::new();
-        let is_simple = clobbers == RegSet::EMPTY && groups.iter().all(|group| group.pin == Pin::Free);
+        let is_simple =
+            !self.is_packing && clobbers == RegSet::EMPTY && groups.iter().all(|group| group.pin == Pin::Free);
         bases.extend(groups.iter().map_while(|group| self.in_place(&operands[group.range()]).filter(|_| is_simple)));
         if bases.len() == groups.len() {
             groups.iter().zip(&bases).for_each(|(group, &base)| {
@@ -353,6 +391,9 @@ impl Allocator<'_> {
             };
             words.iter().zip(base..).map(each).sum::<Option<usize>>().filter(|_| is_aligned(this.bank, len, base))
         };
+        if self.is_packing {
+            return (0..256).find(|&base| copies(self, base).is_some());
+        }
         let around_members =
             words.iter().enumerate().filter_map(|(index, &word)| self.reg_of(word)?.checked_sub(index));
         let best = around_members.filter_map(|base| Some((copies(self, base)?, base))).min();

@@ -204,7 +204,7 @@ impl Allocator<'_> {
         if self.bank == Bank::Scalar {
             record.scalar_spills = count;
             if lane_of(record, count - 1)
-                .is_none_or(|(reg, _)| (reg.number() as u32) >= budget.most.saturating_sub(record.accumulators))
+                .is_none_or(|(reg, _)| (reg.number() as u32) >= budget.limit.saturating_sub(record.accumulators))
             {
                 bail!(Loc::UNKNOWN, "the function keeps too many uniform values and masks alive at once");
             }
