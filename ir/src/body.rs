@@ -156,11 +156,15 @@ impl Body {
         }
     }
 
+    /// Moves the body out, and leaves one with no blocks. A pass that holds its body, not a reference, runs faster.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(&self.cx))
+    }
+
     /// Makes room for about `ops` more ops.
     pub fn reserve(&mut self, ops: usize) {
         self.ops.reserve(ops);
         self.values.reserve(ops);
-
         self.blocks.reserve(ops / 8);
         self.links.reserve(ops / 8);
         self.successor_pool.reserve(ops / 8);
@@ -316,8 +320,8 @@ impl Body {
     /// The op's results. The iterator does not borrow the body.
     #[inline]
     pub fn results(&self, op: Op) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone + use<> {
-        let data = &self.ops[op];
-        (data.first_result..data.first_result + u32::from(data.result_count)).map(Value)
+        let OpData { first_result, result_count, .. } = self.ops[op];
+        (0..u32::from(result_count)).map(move |index| Value(first_result + index))
     }
 
     /// The first result, which the op must have.

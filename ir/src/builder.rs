@@ -18,8 +18,11 @@ pub trait Build {
     /// Computes an op with one result. The value returned need not come from a new op.
     #[inline]
     fn emit(&mut self, opcode: Opcode, operands: &[Value], ty: Type, props: u64) -> Value {
-        let op = self.op(opcode, operands, &[ty], props);
-        self.body().result(op)
+        let (loc, body) = (self.loc(), self.body_mut());
+        let op = body.create(opcode, operands, &[ty], props, loc);
+        let result = body.result(op);
+        self.append(op);
+        result
     }
 
     /// Adds exactly this op.

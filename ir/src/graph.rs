@@ -44,8 +44,9 @@ impl Graph {
     }
 }
 
+/// Boxed, so that a `&Body` holds nothing that can change, and the compiler keeps its tables' bounds in registers.
 #[derive(Default)]
-pub(crate) struct GraphCache(Mutex<Option<Arc<Graph>>>);
+pub(crate) struct GraphCache(Box<Mutex<Option<Arc<Graph>>>>);
 
 impl Clone for GraphCache {
     fn clone(&self) -> Self {

@@ -211,6 +211,13 @@ impl Type {
         self.width_among(INT, 2)
     }
 
+    /// [`Type::int_bits`], if they are 1 to 64.
+    #[inline]
+    pub const fn word_bits(self) -> Option<u32> {
+        let past_one = (self.0 & !(1 << FAMILY_SHIFT)).wrapping_sub(Self::I1.0);
+        if past_one < 64 { Some(past_one + 1) } else { None }
+    }
+
     /// Whether this is a scalar signless integer or `index`.
     #[inline]
     pub const fn is_int(self) -> bool {
@@ -244,7 +251,7 @@ impl Type {
     /// Whether a constant of this type keeps its bits in the op: a scalar number of at most 64 bits.
     #[inline]
     pub const fn fits_word(self) -> bool {
-        matches!(self.scalar_bits(), Some(1..=64))
+        (self.0 & !(3 << FAMILY_SHIFT)).wrapping_sub(1) < 64
     }
 
     /// The handle as a number, for packing and hashing.

@@ -82,7 +82,7 @@ impl<'a> Verifier<'a> {
         blocks.iter().for_each(|block| self.region_of[block.index()] = Some(region));
         blocks.iter().try_for_each(|&block| self.block_end(region, block, needs_terminators))?;
         if let [block] = *blocks {
-            self.block(block, depth)?;
+            self.block(body, block, depth)?;
         } else {
             self.blocks_by_dominance(region, depth)?;
         }
@@ -99,11 +99,11 @@ impl<'a> Verifier<'a> {
                 self.is_open[left.index() + 1] = false;
             }
             path.push(block);
-            self.block(block, depth)?;
+            self.block(body, block, depth)?;
         }
         let checked = std::mem::replace(&mut self.checks_dominance, false);
         for &block in body.blocks(region).iter().filter(|&&block| !cfg.is_reachable(block)) {
-            self.block(block, depth)?;
+            self.block(body, block, depth)?;
         }
         self.checks_dominance = checked;
         Ok(())
@@ -136,8 +136,8 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    fn block(&mut self, block: Block, depth: usize) -> Result<()> {
-        let (body, stamp) = (self.around.body, block.index() as u32 + 1);
+    fn block(&mut self, body: &Body, block: Block, depth: usize) -> Result<()> {
+        let stamp = block.index() as u32 + 1;
         self.is_open[stamp as usize] = true;
         body.block_args(block).iter().for_each(|arg| self.defined_in[arg.index()] = stamp);
         let ops = body.ops(block);
@@ -158,15 +158,14 @@ impl<'a> Verifier<'a> {
             if ends_block && position + 1 != ops.len() {
                 bail!(body.loc(op), "`{}` must be the last op of its block", info.name);
             }
-            self.op(op, info, depth).map_err(|error| error.or_at(body.loc(op)))?;
+            self.op(body, op, info, depth).map_err(|error| error.or_at(body.loc(op)))?;
             body.results(op).for_each(|result| self.defined_in[result.index()] = stamp);
         }
         Ok(())
     }
 
     #[inline]
-    fn op(&mut self, op: Op, info: &OpInfo, depth: usize) -> Result<()> {
-        let body = self.around.body;
+    fn op(&mut self, body: &Body, op: Op, info: &OpInfo, depth: usize) -> Result<()> {
         let (operands, results) = (body.own_operands(op), body.results(op));
         let exactly = |count| match count {
             Count::Fixed(count) => (usize::from(count), false),

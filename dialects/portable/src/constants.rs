@@ -47,7 +47,7 @@ impl Constants for Body {
     #[inline(always)]
     fn const_int(&self, value: Value) -> Option<i64> {
         let props = constant_props(self, value)?;
-        self.ty(value).int_bits().filter(|bits| (1..=64).contains(bits)).map(|bits| sign_extend(props, bits))
+        self.ty(value).word_bits().map(|bits| sign_extend(props, bits))
     }
 
     fn const_float(&self, value: Value) -> Option<f64> {

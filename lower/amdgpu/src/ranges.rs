@@ -2,7 +2,7 @@
 
 use stepwell_ir::{Body, Value};
 use stepwell_passes::Function;
-use stepwell_passes::analysis::{Fact, Facts, tracked_bits};
+use stepwell_passes::analysis::{Fact, Facts};
 
 /// What a value that is no integer of at most 64 bits is said to need.
 const UNKNOWN: u32 = 255;
@@ -23,10 +23,10 @@ impl<'a> Ranges<'a> {
 
     pub fn unsigned_bits(&self, value: Value) -> u32 {
         let fact = self.facts.get(self.body, value);
-        tracked_bits(self.body.ty(value)).map_or(UNKNOWN, |width| if fact.min < 0 { width } else { magnitude(fact) })
+        self.body.ty(value).word_bits().map_or(UNKNOWN, |width| if fact.min < 0 { width } else { magnitude(fact) })
     }
 
     pub fn signed_bits(&self, value: Value) -> u32 {
-        tracked_bits(self.body.ty(value)).map_or(UNKNOWN, |_| magnitude(self.facts.get(self.body, value)) + 1)
+        self.body.ty(value).word_bits().map_or(UNKNOWN, |_| magnitude(self.facts.get(self.body, value)) + 1)
     }
 }

@@ -11,9 +11,9 @@ use crate::{Importer, literals};
 impl Importer<'_> {
     /// Builds at the start of the function, from where the result reaches every use and every edge.
     pub(crate) fn hoisted<T>(&mut self, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let block = std::mem::replace(&mut self.block, self.locals.constant_block);
+        let first = self.ops.len();
         let result = self.nested(build);
-        self.block = block;
+        self.locals.constant_ops.extend(self.ops.drain(first..));
         result
     }
 
@@ -25,7 +25,7 @@ impl Importer<'_> {
             return Ok(value);
         }
         let op = self.body.create(arith::Constant, &[], &[ty], bits, self.loc);
-        self.body.ops_mut(self.locals.constant_block).push(op);
+        self.locals.constant_ops.push(op);
         let value = self.body.result(op);
         self.locals.constants.insert((ty, bits), value);
         Ok(value)

@@ -12,21 +12,48 @@ pub struct Cursor<'a> {
     offset: u32,
 }
 
-/// The bytes of keywords, unquoted names and numbers.
-const IS_WORD: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0u8);
+/// Whether a byte is one of a keyword, an unquoted name or a number. It has no branches, so that it works on vectors.
+#[inline(always)]
+const fn is_word(byte: u8) -> bool {
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    let is_numeric = (byte.wrapping_sub(b'-') <= b'9' - b'-') & (byte != b'/');
+    is_letter | is_numeric | (byte == b'_') | (byte == b'$') | (byte == b'+')
+}
+
+const WORD: u8 = 1;
+/// A byte that may start spaces or a comment.
+const BLANK: u8 = 2;
+
+static CLASSES: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0u8);
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-' | b'+');
+        table[byte as usize] = match byte {
+            b' ' | b'\n' | b'\t' | b'\r' | b';' | b'/' => BLANK,
+            _ => WORD * is_word(byte) as u8,
+        };
         byte += 1;
     }
     table
 };
 
-/// Whether a byte may start spaces or a comment.
 #[inline(always)]
 fn is_blank(byte: u8) -> bool {
-    const BLANKS: u64 = 1 << b' ' | 1 << b'\n' | 1 << b'\t' | 1 << b'\r' | 1 << b';' | 1 << b'/';
-    byte < 64 && BLANKS >> byte & 1 != 0
+    CLASSES[usize::from(byte)] == BLANK
+}
+
+#[inline(always)]
+fn ends_word(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] != WORD
+}
+
+/// How many bytes at the start of `bytes` are those of a word.
+#[inline(always)]
+fn word_length(bytes: &[u8; 16]) -> usize {
+    let mut ends = [0; 16];
+    for (end, &byte) in ends.iter_mut().zip(bytes) {
+        *end = if is_word(byte) { 0 } else { u8::MAX };
+    }
+    u128::from_le_bytes(ends).trailing_zeros() as usize / 8
 }
 
 impl<'a> Cursor<'a> {
@@ -138,12 +165,17 @@ impl<'a> Cursor<'a> {
     /// The keyword, name or number here, which may be empty.
     #[inline(never)]
     pub fn peek_word(&self) -> &'a str {
-        let is_end = |&byte: &u8| !IS_WORD[usize::from(byte)];
-        let length = match self.window::<16>().and_then(|bytes| bytes.iter().position(is_end)) {
-            Some(length) => length,
-            None => self.rest().iter().position(is_end).unwrap_or(self.rest().len()),
+        let length = match self.window().map(word_length) {
+            Some(length @ ..16) => length,
+            _ => self.long_word_length(),
         };
         &self.text[self.offset()..self.offset() + length]
+    }
+
+    #[inline(never)]
+    fn long_word_length(&self) -> usize {
+        let whole = 16 * self.rest().as_chunks().0.iter().take_while(|chunk| word_length(chunk) == 16).count();
+        whole + self.rest()[whole..].iter().take_while(|&&byte| !ends_word(byte)).count()
     }
 
     #[inline(always)]
@@ -157,7 +189,7 @@ impl<'a> Cursor<'a> {
     pub fn eat_word(&mut self, word: &str) -> bool {
         let (bytes, end) = (self.text.as_bytes(), self.offset() + word.len());
         let found = bytes.get(self.offset()..end) == Some(word.as_bytes())
-            && bytes.get(end).is_none_or(|&byte| !IS_WORD[usize::from(byte)]);
+            && bytes.get(end).is_none_or(|&byte| ends_word(byte));
         if found {
             self.advance(word.len());
         }
@@ -281,7 +313,7 @@ fn leading_number(bytes: &[u8; 7]) -> Option<(u32, usize)> {
     let mut number = 0;
     for (length, &byte) in bytes.iter().enumerate() {
         if !byte.is_ascii_digit() {
-            return (length > 0 && !IS_WORD[usize::from(byte)]).then_some((number, length));
+            return (length > 0 && ends_word(byte)).then_some((number, length));
         }
         number = 10 * number + u32::from(byte - b'0');
     }

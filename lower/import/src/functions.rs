@@ -171,11 +171,9 @@ impl<'a> Importer<'a> {
     }
 
     /// Starts on an empty body, and returns the last one.
-    pub(crate) fn reset_body(&mut self) -> Body {
-        let body = std::mem::replace(&mut self.body, Body::new(&self.cx));
-        self.block = self.body.create_block();
-        self.locals = Locals::new(self.block);
-        body
+    fn reset_body(&mut self) -> Body {
+        self.locals = Locals::default();
+        self.body.take()
     }
 
     pub(crate) fn function_body(&mut self, entity: Entity<'a>, head: &FunctionHead<'a>) -> Result<Body> {
@@ -204,6 +202,7 @@ impl<'a> Importer<'a> {
         self.define_entry(label)?;
         loop {
             while !self.instruction()? {}
+            self.body.ops_mut(self.block).append(&mut self.ops);
             if self.cursor.eat(b'}') {
                 return self.finish_body();
             }
@@ -224,7 +223,7 @@ impl<'a> Importer<'a> {
     fn finish_body(&mut self) -> Result<Body> {
         self.locals.check_all_defined(|loc| self.cx.text_offset(loc))?;
         self.connect_phis()?;
-        let (entry, constants) = (self.body.entry(), std::mem::take(self.body.ops_mut(self.locals.constant_block)));
+        let (entry, constants) = (self.body.entry(), std::mem::take(&mut self.locals.constant_ops));
         self.body.ops_mut(entry).splice(..0, constants);
         let graph = self.body.graph();
         Cfg::drop_blocks_outside(&mut self.body, Body::ROOT, graph.order());

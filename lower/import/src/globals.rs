@@ -22,7 +22,6 @@ struct Known<'a> {
 #[derive(Default)]
 pub struct Globals<'a> {
     known: Vec<Known<'a>>,
-    pub flags: Vec<(&'a str, i64)>,
 }
 
 /// The initial value of a global.
@@ -53,9 +52,11 @@ impl<'a> Importer<'a> {
     pub(crate) fn module(&mut self) -> Result<Module> {
         let (cx, entities) = (self.cx.clone(), &self.outline.entities);
         let mut module = Module::new(&cx);
-        self.globals.flags = self.module_flags()?;
-        if let Some(&(name, version)) = self.globals.flags.iter().find(|flag| flag.0 == "amdhsa_code_object_version") {
-            module.attrs.set(&cx, &format!("sw.{name}"), cx.int_attr(version));
+        const VERSION: &str = "amdhsa_code_object_version";
+        if !self.settings.triple.starts_with("nvptx")
+            && let Some(version) = self.module_flag(VERSION)?
+        {
+            module.attrs.set(&cx, &format!("sw.{VERSION}"), cx.int_attr(version));
         }
         self.read_annotations()?;
         if let Some(&offset) = self.outline.named_metadata.get("llvm.printf.fmts") {

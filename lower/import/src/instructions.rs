@@ -20,6 +20,7 @@ pub struct Flags {
     pub nusw: bool,
 }
 
+#[inline(always)]
 fn binary_opcode(word: &str) -> Option<Opcode> {
     Some(match word {
         "add" => arith::AddI,
@@ -44,6 +45,7 @@ fn binary_opcode(word: &str) -> Option<Opcode> {
     })
 }
 
+#[inline(always)]
 fn cast_opcode(word: &str) -> Option<Opcode> {
     Some(match word {
         "zext" => arith::ExtUI,
@@ -85,9 +87,10 @@ impl Flags {
 
 impl<'a> Importer<'a> {
     /// Reads one instruction, and says whether it ended the block.
+    #[inline(always)]
     pub(crate) fn instruction(&mut self) -> Result<bool> {
         self.loc = self.cursor.loc();
-        let (block, first_op) = (self.block, self.body.ops(self.block).len());
+        let first_op = self.ops.len();
         let name = match self.cursor.peek() {
             b'%' => Some(Name::read(&mut self.cursor).and_then(|name| self.cursor.expect(b'=').map(|()| name))?),
             b'#' => return self.cursor.name(b'#').and_then(|_| self.skip_arguments()).map(|()| false),
@@ -112,8 +115,7 @@ impl<'a> Importer<'a> {
         self.trailer()?;
         if let Some(position) = self.metadata.position.take() {
             let loc = self.cx.positioned(position, self.loc);
-            (first_op..self.body.ops(block).len())
-                .for_each(|index| self.body.set_loc(self.body.ops(block)[index], loc));
+            self.ops[first_op..].iter().for_each(|&op| self.body.set_loc(op, loc));
         }
         Ok(is_terminator)
     }
@@ -323,6 +325,7 @@ impl<'a> Importer<'a> {
     }
 
     /// Reads what follows the name of any other instruction that does not end a block.
+    #[inline(always)]
     fn statement(&mut self, word: &str) -> Result<Option<(Ty, Values)>> {
         Ok(Some(match word {
             "load" => self.load_instruction()?,

@@ -179,7 +179,10 @@ impl<'a> Importer<'a> {
             ("objectsize", &[_, wants_least, ..]) => {
                 self.int(int_result?, self.body.const_bits(wants_least)? as i64 - 1)
             }
-            ("__nvvm_reflect" | "nvvm.reflect", &[name]) => self.int(int_result?, self.reflect(name)?),
+            ("__nvvm_reflect" | "nvvm.reflect", &[name]) => {
+                let answer = self.reflect(name)?;
+                self.int(int_result?, answer)
+            }
             ("ptrmask", &[pointer, mask]) if self.ty(pointer).element().is_pointer() && is_int(self, mask) => {
                 let address = self.as_integer(pointer);
                 let cleared = self.not(mask);
@@ -332,11 +335,10 @@ impl<'a> Importer<'a> {
     }
 
     /// What `__nvvm_reflect` answers. A question that it does not know gets 0.
-    fn reflect(&self, name: Value) -> Option<i64> {
-        let flag = |name| self.globals.flags.iter().find(|flag| flag.0 == name).map_or(0, |flag| flag.1);
+    fn reflect(&mut self, name: Value) -> Option<i64> {
         Some(match self.constant_text(name)? {
-            b"__CUDA_FTZ" => flag("nvvm-reflect-ftz"),
-            b"__CUDA_PREC_SQRT" => flag("nvvm-reflect-prec-sqrt"),
+            b"__CUDA_FTZ" => self.module_flag("nvvm-reflect-ftz").ok()?.unwrap_or(0),
+            b"__CUDA_PREC_SQRT" => self.module_flag("nvvm-reflect-prec-sqrt").ok()?.unwrap_or(0),
             b"__CUDA_ARCH" => self.settings.cuda_arch.into(),
             _ => 0,
         })

@@ -60,6 +60,8 @@ struct Importer<'a> {
 
     body: Body,
     block: Block,
+    /// The ops of that block so far.
+    ops: Vec<Op>,
     loc: Loc,
     locals: locals::Locals<'a>,
     flow: flow::Flow,
@@ -71,8 +73,7 @@ impl<'a> Outline<'a> {
         let Some(layout) = DataLayout::parse(settings.data_layout) else {
             bail!(Loc::at(0), "the data layout `{}` is malformed or big-endian", settings.data_layout);
         };
-        let mut body = Body::new(cx);
-        let block = body.create_block();
+
         let mut importer = Importer {
             cursor: self.cursor(0),
             outline: self,
@@ -86,10 +87,11 @@ impl<'a> Outline<'a> {
             intrinsics: Default::default(),
             assemblies: Default::default(),
             depth: 0,
-            body,
-            block,
+            body: Body::new(cx),
+            block: Block::from_u32(0),
+            ops: Vec::with_capacity(256),
             loc: Loc::UNKNOWN,
-            locals: locals::Locals::new(block),
+            locals: Default::default(),
             flow: Default::default(),
         };
         let mut module = importer.module()?;
@@ -153,6 +155,6 @@ impl Build for Importer<'_> {
 
     #[inline]
     fn append(&mut self, op: Op) {
-        self.body.ops_mut(self.block).push(op);
+        self.ops.push(op);
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use stepwell_dialects::Emit;
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Loc, Result, Type, Value, bail};
+use stepwell_ir::{Block, Loc, Op, Result, Type, Value, bail};
 
 use crate::Importer;
 use crate::cursor::Cursor;
@@ -56,6 +56,7 @@ impl<'a> Name<'a> {
     }
 }
 
+#[derive(Default)]
 pub struct Locals<'a> {
     numbered: Vec<Option<Local>>,
     /// Numbers far past the table, which would make it out of proportion to the function.
@@ -71,30 +72,15 @@ pub struct Locals<'a> {
     /// Whether an op may have a placeholder among its operands.
     pub has_early_uses: bool,
     /// The ops of constants, which go before all others.
-    pub constant_block: Block,
+    pub constant_ops: Vec<Op>,
 }
 
 impl<'a> Locals<'a> {
-    pub fn new(constant_block: Block) -> Self {
-        let (numbered, far, named, leaves, constants, expressions) = Default::default();
-        Self {
-            numbered,
-            far,
-            named,
-            next_number: 0,
-            awaited: 0,
-            leaves,
-            constants,
-            expressions,
-            has_early_uses: false,
-            constant_block,
-        }
-    }
-
     /// Makes room for about this many instructions.
     pub fn reserve(&mut self, instructions: usize) {
         self.numbered.resize(instructions, None);
-        self.constants.reserve(instructions.min(512) / 8);
+        self.constants.reserve(instructions.min(512) / 4);
+        self.constant_ops.reserve(instructions.min(512) / 4);
     }
 
     /// The value with this number, if it is defined and has this type.

@@ -14,6 +14,8 @@ pub struct Metadata<'a> {
     pub position: Option<Position>,
     positions: FxHashMap<u32, Option<Position>>,
     files: FxHashMap<u32, Option<Ident>>,
+    /// Read on first use.
+    flags: Option<FxHashMap<&'a str, i64>>,
     /// The entries of `!nvvm.annotations`, by function.
     pub annotations: FxHashMap<&'a str, Vec<(&'a str, Item<'a>)>>,
 }
@@ -176,12 +178,15 @@ impl<'a> Importer<'a> {
         nodes.into_iter().map(|node| self.items(node)).collect()
     }
 
-    /// The module flags that are integers.
-    pub(crate) fn module_flags(&mut self) -> Result<Vec<(&'a str, i64)>> {
-        let flag = |items: &Vec<Item<'a>>| {
-            if let [_, Item::Text(name), Item::Int(value)] = items[..] { Some((name, value)) } else { None }
-        };
-        Ok(self.named_nodes("llvm.module.flags")?.iter().filter_map(flag).collect())
+    /// The value of a module flag that is an integer.
+    pub(crate) fn module_flag(&mut self, name: &str) -> Result<Option<i64>> {
+        if self.metadata.flags.is_none() {
+            let flag = |items: &Vec<Item<'a>>| {
+                if let [_, Item::Text(name), Item::Int(value)] = items[..] { Some((name, value)) } else { None }
+            };
+            self.metadata.flags = Some(self.named_nodes("llvm.module.flags")?.iter().filter_map(flag).collect());
+        }
+        Ok(self.metadata.flags.as_ref().and_then(|flags| flags.get(name).copied()))
     }
 
     pub(crate) fn read_annotations(&mut self) -> Result<()> {

@@ -18,7 +18,9 @@ use smallvec::SmallVec;
 use stepwell_dialect_nvptx::{self as ptx, Kind, Mode, Suffixes, Template};
 use stepwell_dialects::{DataLayout, arith, cf, func, intrinsic, ptr, sign_extend, sw, ub, vector};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Build, Cfg, Diagnostic, Ident, Loc, Op, Opcode, Props, Result, Type, Value, bail};
+use stepwell_ir::{
+    Block, Body, Build, Cfg, Diagnostic, Graph, Ident, Loc, Op, Opcode, Props, Result, Symbol, Type, Value, bail,
+};
 
 use stepwell_passes::{Function, dead_code};
 
@@ -38,7 +40,7 @@ struct Usage {
 }
 
 struct Selector<'a> {
-    body: &'a mut Body,
+    body: Body,
     layout: &'a DataLayout,
     processor: &'a Processor,
     is_kernel: bool,
@@ -66,12 +68,12 @@ struct Selector<'a> {
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let (cx, symbol, count) = (function.cx, &*function.symbol, function.body.value_count());
     let cfg = function.body.graph();
-    let (loops, order) = (cfg.loops(), cfg.loops().order().to_vec());
+    let order = cfg.loops().order().to_vec();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, &order);
 
     let mut selector = Selector {
         block: function.body.entry(),
-        body: function.body,
+        body: function.body.take(),
         layout: function.layout,
         processor: function.env.target_as()?,
         is_kernel: func::is_kernel(cx, symbol),
@@ -90,36 +92,12 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         assemblies: FxHashMap::default(),
     };
 
-    (0..).zip(&order).for_each(|(position, &block)| selector.survey(block, position));
-    let outliving: Vec<Values> = loops.iter().map(|this| selector.outliving(&cfg, loops, this)).collect();
-    order[1..].iter().for_each(|&block| selector.retype_arguments(block));
-
-    for (position, &block) in order.iter().enumerate() {
-        let room = Vec::with_capacity(selector.body.ops(block).len() + 8);
-        let ops = std::mem::replace(selector.body.ops_mut(block), room);
-        (selector.block, selector.carry) = (block, None);
-        selector.copies = FxHashMap::default();
-        if position == 0 {
-            selector.parameters(symbol)?;
-        }
-        if let Some(this) = loops.headed_by(&cfg, block) {
-            selector.copy_outliving(&outliving[this.index()]);
-        }
-        for op in ops {
-            selector.loc = selector.body.loc(op);
-            match selector.body.opcode(op) {
-                cf::Br | cf::CondBr => selector.branch_op(op),
-                cf::Switch => selector.switch_op(op)?,
-                func::Return => selector.return_op(op, symbol),
-                _ => selector.select(op)?,
-            }
-        }
-    }
-    let Selector { body, constants, .. } = selector;
+    let outcome = selector.select_blocks(&cfg, symbol);
+    let Selector { mut body, constants, .. } = selector;
     body.ops_mut(order[0]).splice(..0, constants);
     *body.blocks_mut(Body::ROOT) = order;
-    dead_code::remove(body);
-    Ok(())
+    *function.body = body;
+    outcome.map(|()| dead_code::remove(function.body))
 }
 
 /// The suffix for copying a register of this class.
@@ -138,6 +116,35 @@ fn suffixes(mode: Mode, kind: Kind) -> Suffixes {
 }
 
 impl Selector<'_> {
+    fn select_blocks(&mut self, cfg: &Graph, symbol: &Symbol) -> Result<()> {
+        let (loops, order) = (cfg.loops(), cfg.loops().order());
+        (0..).zip(order).for_each(|(position, &block)| self.survey(block, position));
+        let outliving: Vec<Values> = loops.iter().map(|this| self.outliving(cfg, loops, this)).collect();
+        order[1..].iter().for_each(|&block| self.retype_arguments(block));
+        for (position, &block) in order.iter().enumerate() {
+            let room = Vec::with_capacity(self.body.ops(block).len() + 8);
+            let ops = std::mem::replace(self.body.ops_mut(block), room);
+            (self.block, self.carry) = (block, None);
+            self.copies = FxHashMap::default();
+            if position == 0 {
+                self.parameters(symbol)?;
+            }
+            if let Some(this) = loops.headed_by(cfg, block) {
+                self.copy_outliving(&outliving[this.index()]);
+            }
+            for op in ops {
+                self.loc = self.body.loc(op);
+                match self.body.opcode(op) {
+                    cf::Br | cf::CondBr => self.branch_op(op),
+                    cf::Switch => self.switch_op(op)?,
+                    func::Return => self.return_op(op, symbol),
+                    _ => self.select(op)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn survey(&mut self, block: Block, position: u32) {
         for &op in self.body.ops(block) {
             let opcode = self.body.opcode(op);
@@ -158,7 +165,7 @@ impl Selector<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn select(&mut self, op: Op) -> Result<()> {
         let opcode = self.body.opcode(op);
         let value = match opcode {
@@ -192,7 +199,7 @@ impl Selector<'_> {
     fn unsupported(&self, op: Op) -> Diagnostic {
         use stepwell_passes::Target;
         let name = if intrinsic::is_intrinsic(self.body.opcode(op)) {
-            intrinsic::name(self.body, op)
+            intrinsic::name(&self.body, op)
         } else {
             self.body.info(op).name.to_owned()
         };
@@ -362,12 +369,12 @@ impl Selector<'_> {
 impl Build for Selector<'_> {
     #[inline]
     fn body(&self) -> &Body {
-        self.body
+        &self.body
     }
 
     #[inline]
     fn body_mut(&mut self) -> &mut Body {
-        self.body
+        &mut self.body
     }
 
     #[inline]

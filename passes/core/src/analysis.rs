@@ -13,7 +13,7 @@ mod writes;
 
 pub use assumptions::Assumptions;
 pub use fact::Fact;
-pub use facts::{Facts, tracked_bits};
+pub use facts::Facts;
 pub use nesting::Nesting;
 pub use pointers::{Origin, Place, Pointers};
 pub use propagate::propagate;

@@ -28,8 +28,7 @@ struct Incoming {
     earlier: Option<u32>,
 }
 
-struct Marker<'a> {
-    body: &'a Body,
+struct Marker {
     states: Vec<State>,
     is_dead: Vec<bool>,
     /// Values that became live after the walk had passed them.
@@ -47,7 +46,6 @@ struct Marker<'a> {
 /// Removes dead code from a function.
 pub fn remove(body: &mut Body) {
     let mut marker = Marker {
-        body,
         states: vec![State::Unused; body.value_count()],
         is_dead: vec![false; body.op_count()],
         late: Vec::new(),
@@ -57,8 +55,8 @@ pub fn remove(body: &mut Body) {
         with_unused_ops: Vec::with_capacity(body.blocks(Body::ROOT).len()),
         with_unused_args: Vec::new(),
     };
-    marker.region(Body::ROOT);
-    marker.finish();
+    marker.region(body, Body::ROOT);
+    marker.finish(body);
     let mut trimmed = std::mem::take(&mut marker.with_unused_args);
     trimmed.retain(|&block| {
         marker.last_edges[block.index()].is_some() && !body.block_args(block).iter().all(|&arg| marker.is_live(arg))
@@ -94,7 +92,7 @@ fn holds_only_removable(body: &Body, op: Op) -> bool {
     })
 }
 
-impl Marker<'_> {
+impl Marker {
     #[inline]
     fn is_live(&self, value: Value) -> bool {
         self.states[value.index()] == State::Live
@@ -106,13 +104,12 @@ impl Marker<'_> {
     }
 
     /// Most values are defined before they are used, so one walk backwards finds nearly all that is live.
-    fn region(&mut self, region: Region) {
-        let body = self.body;
+    fn region(&mut self, body: &Body, region: Region) {
         for &block in body.blocks(region).iter().rev() {
             let mut has_unused = false;
             for &op in body.ops(block).iter().rev() {
                 if body.results(op).any(|result| self.is_live(result)) || !is_removable(body, op) {
-                    self.keep(op);
+                    self.keep(body, op);
                 } else {
                     body.results(op).for_each(|result| self.states[result.index()] = State::Passed);
                     (self.is_dead[op.index()], has_unused) = (true, true);
@@ -120,16 +117,16 @@ impl Marker<'_> {
             }
             self.with_unused_ops.extend(has_unused.then_some(block));
             if !body.block_args(block).is_empty() {
-                self.arguments(block);
+                self.arguments(body, block);
             }
         }
     }
 
-    fn arguments(&mut self, block: Block) {
+    fn arguments(&mut self, body: &Body, block: Block) {
         let mut has_unused = false;
-        for (position, &arg) in self.body.block_args(block).iter().enumerate() {
+        for (position, &arg) in body.block_args(block).iter().enumerate() {
             if self.is_live(arg) {
-                self.mark_incoming(block, position);
+                self.mark_incoming(body, block, position);
             } else {
                 (self.states[arg.index()], has_unused) = (State::Passed, true);
             }
@@ -138,25 +135,24 @@ impl Marker<'_> {
     }
 
     /// Marks what the edges that the walk has met pass to one argument.
-    fn mark_incoming(&mut self, block: Block, position: usize) {
+    fn mark_incoming(&mut self, body: &Body, block: Block, position: usize) {
         let mut next = self.last_edges[block.index()];
         while let Some(edge) = next.map(|index| self.edges[index as usize]) {
-            self.body.successor_args(edge.op, edge.index as usize).get(position).inspect(|&&arg| self.mark(arg));
+            body.successor_args(edge.op, edge.index as usize).get(position).inspect(|&&arg| self.mark(arg));
             next = edge.earlier;
         }
     }
 
     #[inline(always)]
-    fn keep(&mut self, op: Op) {
-        if self.body.is_plain(op) {
-            self.body.operands(op).iter().for_each(|&value| self.mark(value))
+    fn keep(&mut self, body: &Body, op: Op) {
+        if body.is_plain(op) {
+            body.operands(op).iter().for_each(|&value| self.mark(value))
         } else {
-            self.keep_linked(op)
+            self.keep_linked(body, op)
         }
     }
 
-    fn keep_linked(&mut self, op: Op) {
-        let body = self.body;
+    fn keep_linked(&mut self, body: &Body, op: Op) {
         body.own_operands(op).iter().for_each(|&value| self.mark(value));
         for (index, successor) in (0..).zip(body.successors(op)) {
             let params = body.block_args(successor.block);
@@ -176,7 +172,7 @@ impl Marker<'_> {
                 }
             }
         }
-        body.regions(op).for_each(|region| self.region(region));
+        body.regions(op).for_each(|region| self.region(body, region));
     }
 
     #[inline(always)]
@@ -186,22 +182,22 @@ impl Marker<'_> {
         }
     }
 
-    fn finish(&mut self) {
+    fn finish(&mut self, body: &Body) {
         while let Some(value) = self.late.pop() {
-            match self.body.def(value) {
-                ValueDef::Result(op) if std::mem::take(&mut self.is_dead[op.index()]) => self.keep(op),
+            match body.def(value) {
+                ValueDef::Result(op) if std::mem::take(&mut self.is_dead[op.index()]) => self.keep(body, op),
                 ValueDef::Argument(block) => {
-                    let position = self.position_of(value, block);
-                    self.mark_incoming(block, position);
+                    let position = self.position_of(body, value, block);
+                    self.mark_incoming(body, block, position);
                 }
                 _ => {}
             }
         }
     }
 
-    fn position_of(&mut self, arg: Value, block: Block) -> usize {
+    fn position_of(&mut self, body: &Body, arg: Value, block: Block) -> usize {
         self.arg_index.resize(self.states.len(), 0);
-        let args = self.body.block_args(block);
+        let args = body.block_args(block);
         if args[self.arg_index[arg.index()] as usize] != arg {
             (0..).zip(args).for_each(|(index, arg)| self.arg_index[arg.index()] = index);
         }

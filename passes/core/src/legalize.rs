@@ -101,7 +101,7 @@ impl<'s, 'a> Legalizer<'s, 'a> {
     }
 
     fn look_closer(&mut self, op: Op) -> Rewrite {
-        let (body, opcode) = (&*self.s.body, self.s.body.opcode(op));
+        let (body, opcode) = (&self.s.body, self.s.body.opcode(op));
         match opcode {
             ptr::Store => self.store_op(op),
             func::Call | sw::CallIndirect => self.call(op),
@@ -120,7 +120,7 @@ impl<'s, 'a> Legalizer<'s, 'a> {
     /// The common case, which needs no closer look: arithmetic that the target has, on types that it has.
     #[inline(always)]
     fn is_plainly_legal(&self, op: Op) -> bool {
-        let (body, opcode) = (&*self.s.body, self.s.body.opcode(op));
+        let (body, opcode) = (&self.s.body, self.s.body.opcode(op));
         let (Some(&first), Some(&last), Some(result)) =
             (body.operands(op).first(), body.operands(op).last(), body.results(op).next())
         else {
@@ -205,12 +205,12 @@ impl<'s, 'a> Legalizer<'s, 'a> {
 impl Build for Legalizer<'_, '_> {
     #[inline]
     fn body(&self) -> &Body {
-        self.s.body
+        &self.s.body
     }
 
     #[inline]
     fn body_mut(&mut self) -> &mut Body {
-        self.s.body
+        &mut self.s.body
     }
 
     #[inline]

@@ -164,7 +164,7 @@ const MAX_DEPTH: u32 = 8;
 /// A builder that simplifies.
 pub struct Simplifier<'a> {
     /// The function.
-    pub body: &'a mut Body,
+    pub body: Body,
     /// The target, if there is one.
     pub target: Option<&'a dyn Target>,
     /// The module's data layout.
@@ -193,7 +193,7 @@ impl Simplifier<'_> {
     /// What is known of an integer.
     #[inline]
     pub fn fact(&self, value: Value) -> Fact {
-        self.facts.get(self.body, value)
+        self.facts.get(&self.body, value)
     }
 
     /// Whether an integer's sign bit is known to be clear.
@@ -265,18 +265,18 @@ impl Simplifier<'_> {
     }
 
     /// Places an op that is known to be as simple as it gets.
-    #[inline]
+    #[inline(always)]
     fn place_unchanged(&mut self, op: Op) -> Rewrite {
         if self.body.operands(op).is_empty() || !self.body.is_plain(op) {
             return self.rewrite(op);
         }
         if self.effort == Effort::Update {
-            self.facts.record(self.body, op);
+            self.facts.record(&self.body, op);
             // These are what addresses are built from, so they are all that a rebuilt one could meet.
             if matches!(
                 self.body.opcode(op),
                 arith::ExtSI | arith::ExtUI | arith::TruncI | arith::ShLI | arith::MulI | arith::AddI | ptr::PtrAdd
-            ) && let Some(equal) = self.table.find_or_insert(self.body, op, self.body.traits(op), self.block)
+            ) && let Some(equal) = self.table.find_or_insert(&self.body, op, self.body.traits(op), self.block)
             {
                 return self.merge(op, equal);
             }
@@ -307,7 +307,7 @@ impl Simplifier<'_> {
             return self.place_constant(op);
         }
         if self.effort != Effort::Merge
-            && let Some(fact) = self.facts.derive(self.body, op)
+            && let Some(fact) = self.facts.derive(&self.body, op)
         {
             let result = self.body.result(op);
             match fact.constant().filter(|_| traits.contains(Traits::PURE)) {
@@ -319,7 +319,7 @@ impl Simplifier<'_> {
             sweep::nested_regions(self, op, traits);
         } else if traits & (Traits::PURE | Traits::TERMINATOR) == Traits::PURE
             && self.effort != Effort::Build
-            && let Some(equal) = self.table.find_or_insert(self.body, op, traits, self.block)
+            && let Some(equal) = self.table.find_or_insert(&self.body, op, traits, self.block)
         {
             return self.merge(op, equal);
         }
@@ -337,15 +337,15 @@ impl Simplifier<'_> {
     }
 
     fn place_constant(&mut self, op: Op) -> Rewrite {
-        if let Some(equal) = self.table.find_or_insert(self.body, op, Traits::CONSTANT, self.body.entry()) {
+        if let Some(equal) = self.table.find_or_insert(&self.body, op, Traits::CONSTANT, self.body.entry()) {
             return self.merge(op, equal);
         }
-        self.facts.record(self.body, op);
+        self.facts.record(&self.body, op);
         self.constants.push(op);
         Rewrite::Keep
     }
 
-    #[inline]
+    #[inline(always)]
     fn move_constant_right(&mut self, op: Op) {
         if let [lhs, rhs, ..] = *self.body.operands(op)
             && self.def_as(lhs, arith::Constant).is_some()
@@ -355,7 +355,7 @@ impl Simplifier<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply_rules(&mut self, op: Op, traits: Traits) -> Rewrite {
         let slot = self.body.opcode(op).slot();
         if self.extra_slots >> slot & 1 != 0 {
@@ -381,7 +381,7 @@ impl Simplifier<'_> {
             return vectors::simplify(self, op);
         }
         if self.def_as(first, arith::Constant).is_some()
-            && let Some(bits) = fold::fold(self.body, op)
+            && let Some(bits) = fold::fold(&self.body, op)
         {
             return Rewrite::With(self.bits(self.body.ty(result), bits));
         }
@@ -407,12 +407,12 @@ impl Simplifier<'_> {
 impl Build for Simplifier<'_> {
     #[inline]
     fn body(&self) -> &Body {
-        self.body
+        &self.body
     }
 
     #[inline]
     fn body_mut(&mut self) -> &mut Body {
-        self.body
+        &mut self.body
     }
 
     #[inline]
@@ -427,7 +427,7 @@ impl Build for Simplifier<'_> {
 
     fn emit(&mut self, opcode: Opcode, operands: &[Value], ty: Type, props: u64) -> Value {
         if opcode == arith::Constant
-            && let Some(known) = self.table.find_constant(self.body, ty, props)
+            && let Some(known) = self.table.find_constant(&self.body, ty, props)
         {
             return self.body.result(known);
         }

@@ -77,7 +77,7 @@ impl Printer<'_> {
                 lines.label(block);
                 lines.push(if keeps_rolled[index] { ":\n\t.pragma \"nounroll\";\n" } else { ":\n" });
             }
-            body.ops(block).iter().try_for_each(|&op| lines.op(op, block, blocks.get(index + 1).copied()))?;
+            lines.block(body, block, blocks.get(index + 1).copied())?;
         }
         for ((_, prefix, kind), count) in CLASSES.iter().zip(lines.registers.counts).filter(|class| class.1 > 0) {
             let _ = writeln!(declarations, "\t.reg .{kind} {prefix}<{}>;", count + 1);
@@ -161,14 +161,11 @@ impl Lines<'_, '_> {
         }
     }
 
-    /// Values with commas between them. The carry flag has no name.
+    /// Values with commas between them.
     #[inline(always)]
     fn list(&mut self, values: impl Iterator<Item = Value>) {
         let mut is_first = true;
         values.for_each(|value| {
-            if self.body.ty(value) == Type::NONE {
-                return;
-            }
             if !std::mem::take(&mut is_first) {
                 self.push(", ");
             }
@@ -191,8 +188,13 @@ impl Lines<'_, '_> {
         self.mnemonic((ptx::Pack, class as u64), |this| this.printer.out.extend(["\tmov.", CLASSES[class].2, " "]));
     }
 
-    fn op(&mut self, op: Op, block: Block, next: Option<Block>) -> Result<()> {
-        let (body, opcode) = (self.body, self.body.opcode(op));
+    fn block(&mut self, body: &Body, block: Block, next: Option<Block>) -> Result<()> {
+        body.ops(block).iter().try_for_each(|&op| self.op(body, op, block, next))
+    }
+
+    #[inline(always)]
+    fn op(&mut self, body: &Body, op: Op, block: Block, next: Option<Block>) -> Result<()> {
+        let opcode = body.opcode(op);
         if matches!(opcode, ptx::Immediate | ptx::Symbol | ptx::Parameter | ptx::ReturnSlot | ptx::Local) {
             return Ok(());
         }
@@ -225,7 +227,9 @@ impl Lines<'_, '_> {
                     this.suffix(source != Kind::None, source.name());
                     this.push(if kind == Kind::None { "" } else { " " });
                 });
-                self.list(results.chain(operands));
+                // The carry flag has no name.
+                let is_named = |&value: &Value| body.ty(value) != Type::NONE;
+                self.list(results.chain(operands).filter(is_named));
             }
             _ => bail!(body.loc(op), "`{}` has not been lowered to `nvptx`", body.info(op).name),
         }

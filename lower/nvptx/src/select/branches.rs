@@ -48,7 +48,7 @@ impl Selector<'_> {
     /// The default comes after the last case, and fills the gaps.
     pub(super) fn switch_op(&mut self, op: Op) -> Result<()> {
         const MAX_CASE: u64 = 4096;
-        let (flag, cases) = (self.body.operand(op, 0), cf::case_values(self.body, op).to_vec());
+        let (flag, cases) = (self.body.operand(op, 0), cf::case_values(&self.body, op).to_vec());
         let last = cases.iter().copied().max().filter(|&last| last < MAX_CASE && self.ty(flag) == Type::I32);
         let beyond = last.ok_or_else(|| self.unsupported(op))? + 1;
         let edges: Vec<(Block, Values)> = (0..=cases.len()).map(|index| self.edge(op, index)).collect();

@@ -129,7 +129,7 @@ impl Selector<'_> {
     /// A call is one piece of text, since its parameters are declared in a scope around it.
     pub(super) fn call(&mut self, op: Op) -> Result<()> {
         let (signature, arguments) =
-            (Signature::of_call(self.body, op), Values::from_slice(sw::call_arguments(self.body, op)));
+            (Signature::of_call(&self.body, op), Values::from_slice(sw::call_arguments(&self.body, op)));
         let [types, result_types]: [Vec<Type>; 2] = [
             arguments.iter().map(|&value| self.ty(value)).collect(),
             self.body.results(op).map(|value| self.ty(value)).collect(),

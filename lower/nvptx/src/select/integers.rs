@@ -22,7 +22,7 @@ struct Product {
 }
 
 impl Selector<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn integer_op(&mut self, op: Op) -> Option<Value> {
         let (opcode, result) = (self.body.opcode(op), self.body.result(op));
         let (ty, class) = (self.ty(result), self.class(self.ty(result)));

@@ -52,7 +52,7 @@ impl Selector<'_> {
             return Ok(resolved);
         }
         let (row, captures) = table::find(self.body.cx().str(name)).ok_or_else(|| self.unsupported(op))?;
-        self.require_sm(row.sm, &format!("`{}`", intrinsic::name(self.body, op)))?;
+        self.require_sm(row.sm, &format!("`{}`", intrinsic::name(&self.body, op)))?;
         let (mut text, mut rest) = (String::new(), row.ptx);
         while let Some((before, after)) = rest.split_once('%') {
             text.push_str(before);

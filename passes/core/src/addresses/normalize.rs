@@ -49,7 +49,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         {
             return Ok(Rewrite::With(s.resize(extension.value, s.ty(s.body.result(op)), true)));
         }
-        if let Some(MemoryOp { address, ty, access, .. }) = MemoryOp::of(s.body, op) {
+        if let Some(MemoryOp { address, ty, access, .. }) = MemoryOp::of(&s.body, op) {
             let align = access.align_for(s.layout.store_size(ty)).max(normalizer.aligns[address].min(Align::of(64)));
             s.body.set_props(op, Access { align: Some(align), ..access });
         }
@@ -106,20 +106,20 @@ impl Normalizer {
     fn pointer_add(&mut self, s: &mut Simplifier<'_>, add: ptr::PtrAdd) -> Option<Value> {
         let space = s.ty(add.base).space()?;
         let index_type = Some(s.layout.index_type(space)).filter(|&ty| ty == s.ty(add.offset) && ty.fits_word())?;
-        let Sum { terms, constant } = Sum::of(s, add.offset, &mut |op| self.should_split(s.body, op));
+        let Sum { terms, constant } = Sum::of(s, add.offset, &mut |op| self.should_split(&s.body, op));
         let inner = s.body.defined_by::<ptr::PtrAdd>(add.base);
         let is_whole = terms.iter().all(|term| term.value == add.offset);
         if is_whole
             && inner.is_none_or(|inner| {
                 s.const_int(inner.offset).is_none()
-                    && (terms.is_empty() || !self.variation.is_uniform(s.body, inner.base))
+                    && (terms.is_empty() || !self.variation.is_uniform(&s.body, inner.base))
             })
         {
             return None;
         }
         let mut terms: SmallVec<[Value; 4]> = terms.into_iter().map(|term| term.build(s, index_type)).collect();
         terms.sort_by_key(|&term| {
-            (!self.variation.is_uniform(s.body, term), self.has_loops && follows_argument(s.body, term))
+            (!self.variation.is_uniform(&s.body, term), self.has_loops && follows_argument(&s.body, term))
         });
 
         let inner = inner.and_then(|inner| Some((inner, s.const_int(inner.offset)?)));
@@ -175,13 +175,13 @@ impl Normalizer {
         let is_index = |s: &Simplifier<'_>, value| s.fact(value).fits_unsigned(32);
         let indexed = s.body.defined_by::<ptr::PtrAdd>(base).filter(|inner| {
             matches!(space, Space::GLOBAL | Space::CONSTANT)
-                && self.variation.is_uniform(s.body, inner.base)
-                && !self.variation.is_uniform(s.body, inner.offset)
+                && self.variation.is_uniform(&s.body, inner.base)
+                && !self.variation.is_uniform(&s.body, inner.offset)
                 && s.ty(inner.offset) == s.ty(term)
                 && is_index(s, inner.offset)
         });
         match indexed {
-            Some(inner) if self.variation.is_uniform(s.body, term) => {
+            Some(inner) if self.variation.is_uniform(&s.body, term) => {
                 let moved = self.step(s, inner.base, term, PtrAddFlags::default());
                 self.step(s, moved, inner.offset, PtrAddFlags::default())
             }

@@ -4,7 +4,7 @@ use stepwell_dialects::arith::{self, IntPredicate};
 use stepwell_dialects::{Constants, cf, low_mask};
 use stepwell_ir::{Block, Body, Edge, Value};
 
-use super::{Fact, Facts, tracked_bits};
+use super::{Fact, Facts};
 
 /// How deep into a condition the search goes.
 const MAX_DEPTH: u32 = 5;
@@ -40,7 +40,7 @@ struct Learner<'l, 'a> {
 
 impl Learner<'_, '_> {
     fn learn(&mut self, value: Value, fact: Fact, depth: u32) -> Option<()> {
-        let (body, bits) = (self.body, tracked_bits(self.body.ty(value))?);
+        let (body, bits) = (self.body, self.body.ty(value).word_bits()?);
         let old = self.facts.get(body, value);
         let new = Some(old.and(fact)).filter(|&new| new != old)?;
         self.earlier.push((self.block, value, old));
@@ -56,15 +56,15 @@ impl Learner<'_, '_> {
                 [lhs, rhs].into_iter().for_each(|side| learn(side, Fact::of_bits(new.zeros, 0, bits)))
             }
             (arith::ExtSI, &[narrow]) => learn(narrow, new),
-            (arith::ExtUI, &[narrow]) => learn(narrow, new.truncated(tracked_bits(body.ty(narrow))?)),
+            (arith::ExtUI, &[narrow]) => learn(narrow, new.truncated(body.ty(narrow).word_bits()?)),
             (arith::TruncI, &[wide]) => {
                 let low = low_mask(bits) as i64;
-                learn(wide, Fact::of_bits(new.zeros & low, new.ones & low, tracked_bits(body.ty(wide))?));
+                learn(wide, Fact::of_bits(new.zeros & low, new.ones & low, body.ty(wide).word_bits()?));
             }
             (arith::CmpI, &[lhs, rhs]) => {
                 let predicate = body.props::<arith::IntCompare>(op).predicate;
                 let predicate = if new.constant()? == 0 { predicate.inverse() } else { predicate };
-                let bits = tracked_bits(body.ty(lhs))?;
+                let bits = body.ty(lhs).word_bits()?;
                 for (own, predicate, other) in [(lhs, predicate, rhs), (rhs, predicate.swapped(), lhs)] {
                     let [own_fact, other] = [own, other].map(|side| self.facts.get(body, side));
                     bounded(own_fact, predicate, other, bits).and_then(|fact| self.learn(own, fact, depth - 1));

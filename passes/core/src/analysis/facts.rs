@@ -6,26 +6,22 @@ use stepwell_dialects::arith::{self, IntPredicate, Wrap};
 use stepwell_dialects::func::LaunchBounds;
 use stepwell_dialects::{Constants, cf, intrinsic, math, sign_extend, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Cfg, Edge, Op, Type, Value};
+use stepwell_ir::{Block, Body, Cfg, Edge, Op, Value};
 
 use super::Fact;
 use crate::{Function, Target};
 
 /// By how many values the table grows at a time.
-const STEP: usize = 64;
+const STEP: usize = 256;
+const UNKNOWN: u32 = u32::MAX;
 
 /// A [`Fact`] for each scalar integer of at most 64 bits.
 pub struct Facts<'a> {
-    /// By value. All zeros, which no fact is, where nothing has been recorded.
-    table: Vec<[i64; 4]>,
+    /// By value: its index in `known`, or [`UNKNOWN`].
+    places: Vec<u32>,
+    known: Vec<Fact>,
     target: Option<&'a dyn Target>,
     bounds: LaunchBounds,
-}
-
-/// The width of a type that facts are kept for.
-#[inline]
-pub fn tracked_bits(ty: Type) -> Option<u32> {
-    ty.int_bits().filter(|bits| (1..=64).contains(bits))
 }
 
 impl<'a> Facts<'a> {
@@ -45,27 +41,35 @@ impl<'a> Facts<'a> {
     /// No facts yet, for a pass that records them as it goes.
     pub fn empty(function: &Function<'a>) -> Self {
         let bounds = LaunchBounds::of(function.cx, function.symbol);
-        let mut table = Vec::with_capacity(2 * function.body.value_count() + STEP);
-        table.resize(function.body.value_count(), [0; 4]);
-        Self { table, target: function.env.target, bounds }
+        let count = function.body.value_count();
+        let (places, known) = (vec![UNKNOWN; count + STEP], Vec::with_capacity(count / 2));
+        Self { places, known, target: function.env.target, bounds }
+    }
+
+    #[inline(always)]
+    fn recorded(&self, value: Value) -> Option<&Fact> {
+        self.known.get(*self.places.get(value.index())? as usize)
     }
 
     /// What is known of a value. Of one that is no integer of at most 64 bits, nothing is.
     #[inline]
     pub fn get(&self, body: &Body, value: Value) -> Fact {
-        match self.table.get(value.index()) {
-            Some(&[zeros, ones, min, max]) if zeros | min | max != 0 => Fact { zeros, ones, min, max },
-            _ => Fact::any(tracked_bits(body.ty(value)).unwrap_or(64)),
-        }
+        self.recorded(value).map_or_else(|| Fact::any(body.ty(value).word_bits().unwrap_or(64)), |&fact| fact)
     }
 
     /// Records what is known of a value.
     #[inline]
     pub fn set(&mut self, value: Value, fact: Fact) {
-        if value.index() >= self.table.len() {
-            self.table.resize(value.index() + STEP, [0; 4]);
+        if value.index() >= self.places.len() {
+            self.places.resize(value.index() + STEP, UNKNOWN);
         }
-        self.table[value.index()] = [fact.zeros, fact.ones, fact.min, fact.max];
+        let place = &mut self.places[value.index()];
+        if let Some(known) = self.known.get_mut(*place as usize) {
+            *known = fact;
+        } else {
+            *place = self.known.len() as u32;
+            self.known.push(fact);
+        }
     }
 
     /// Records the fact of an op's result, from those of its operands.
@@ -79,7 +83,7 @@ impl<'a> Facts<'a> {
     /// The fact of an op's first result, if anything can be said of it.
     #[inline(always)]
     pub fn derive(&self, body: &Body, op: Op) -> Option<Fact> {
-        self.derive_of_width(body, op, tracked_bits(body.ty(body.results(op).next()?))?)
+        self.derive_of_width(body, op, body.ty(body.results(op).next()?).word_bits()?)
     }
 
     #[inline(never)]
@@ -90,8 +94,13 @@ impl<'a> Facts<'a> {
                 self.target?.intrinsic_range(body, op, self.bounds).map(|(min, max)| Fact::between(min, max))
             }
             [] => (opcode == arith::Constant).then(|| Fact::exactly(sign_extend(props, bits))),
-            [value] => self.unary(body, op, self.get(body, value), tracked_bits(body.ty(value))?, bits),
-            [lhs, rhs] => binary(body, op, self.get(body, lhs), self.get(body, rhs), tracked_bits(body.ty(lhs))?),
+            [value] => self.unary(body, op, self.get(body, value), body.ty(value).word_bits()?, bits),
+            [lhs, rhs] => {
+                let (bits, facts) = (body.ty(lhs).word_bits()?, [lhs, rhs].map(|value| self.recorded(value)));
+                facts[0].or(facts[1])?;
+                let [a, b] = facts.map(|fact| fact.map_or(Fact::any(bits), |&fact| fact));
+                binary(body, op, a, b, bits)
+            }
             [_, if_true, if_false] if opcode == arith::Select => {
                 Some(self.get(body, if_true).or(self.get(body, if_false)))
             }
@@ -116,7 +125,7 @@ impl<'a> Facts<'a> {
     /// Records the facts of a block's arguments, given the edges that have been walked and those that have not.
     pub fn record_arguments(&mut self, body: &Body, block: Block, walked: &[Edge], pending: &[Edge]) {
         for (index, &arg) in body.block_args(block).iter().enumerate() {
-            let Some(bits) = tracked_bits(body.ty(arg)) else { continue };
+            let Some(bits) = body.ty(arg).word_bits() else { continue };
             let incoming = walked.iter().map(|edge| self.get(body, body.resolve(edge.args(body)[index])));
             let Some(first) = incoming.reduce(Fact::or) else { continue };
             let fact = match *pending {

@@ -269,7 +269,7 @@ impl Legalizer<'_, '_> {
     }
 
     pub(super) fn call(&mut self, op: Op) -> Rewrite {
-        let (body, layout) = (&*self.s.body, self.s.layout);
+        let (body, layout) = (&self.s.body, self.s.layout);
         let (arguments, cx) = (Values::from_slice(sw::call_arguments(body, op)), body.cx().clone());
         let [inputs, outputs]: [Types; 2] = [
             arguments.iter().map(|&value| body.ty(value)).collect(),

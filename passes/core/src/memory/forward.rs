@@ -5,7 +5,7 @@
 use stepwell_dialects::global::{Global, Linkage};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{DataLayout, Emit, PointerType, ptr, sw};
-use stepwell_ir::{Block, Body, Builder, Cfg, Op, Result, Type, Value};
+use stepwell_ir::{Block, Body, Builder, Cfg, Op, Result, Traits, Type, Value};
 
 use crate::Function;
 use crate::analysis::{Place, Pointers};
@@ -30,9 +30,12 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         let room = Vec::with_capacity(function.body.ops(block).len());
         for op in std::mem::replace(function.body.ops_mut(block), room) {
             function.body.resolve_operands(op);
-            let value = known
-                .visit(function.body, function.layout, &pointers, op)
-                .or_else(|| fold(function, &pointers, block, op));
+            let value = match function.body.traits(op).contains(Traits::PURE) {
+                true => None,
+                false => known
+                    .visit(function.body, function.layout, &pointers, op)
+                    .or_else(|| fold(function, &pointers, block, op)),
+            };
             match value {
                 Some(value) => function.body.replace_value(function.body.result(op), value),
                 None => function.body.ops_mut(block).push(op),

@@ -17,6 +17,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let (body, cfg) = (&*function.body, function.body.graph());
     let (pointers, loops) = (Pointers::of(function, &cfg), cfg.loops());
+    let is_scalar = function.env.target.is_some_and(|target| target.has_scalar_unit());
     let (mut writes, mut loads) = (Writes::default(), Vec::new());
     // The writes before the last barrier. Threads may meet at different barriers, so these can precede any other.
     let mut published = Writes::default();
@@ -32,26 +33,24 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
             match MemoryOp::of(body, op).filter(|access| body.opcode(op) == ptr::Load && access.access.is_plain()) {
                 Some(access) => {
                     let place = pointers.place(function, &access);
-                    let is_unclobbered = || !(writes.polls && writes.synchronises || writes.may_touch(&place, body));
+                    let is_unclobbered =
+                        || is_scalar && !(writes.polls && writes.synchronises || writes.may_touch(&place, body));
                     loads.extend(
                         (place.space == Space::GLOBAL).then(|| (op, place, is_unclobbered(), writes.synchronises)),
                     );
                 }
-                None if writes.add(function, &pointers, op) => published.clone_from(&writes),
+                None if writes.add(function, &pointers, op) && is_scalar => published.clone_from(&writes),
                 None => {}
             }
         }
     }
-    let is_scalar = function.env.target.is_some_and(|target| target.has_scalar_unit());
+
     for (op, place, is_unclobbered, follows_barrier) in loads {
         let is_unclobbered = is_unclobbered && !(follows_barrier && published.may_touch(&place, function.body));
         let is_promised = matches!(place.origin, Origin::Parameter(_, flags) if flags.contains(ParamFlags::NOALIAS | ParamFlags::READONLY));
         let access: Access = function.body.props(op);
         let invariant = access.invariant || is_promised || !writes.may_touch(&place, function.body);
-        function.body.set_props(
-            op,
-            Access { invariant, unclobbered: access.unclobbered || is_unclobbered && is_scalar, ..access },
-        );
+        function.body.set_props(op, Access { invariant, unclobbered: access.unclobbered || is_unclobbered, ..access });
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ pub fn simplify(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
     match s.body.opcode(op) {
         cf::CondBr => conditional(s, op),
         cf::Switch if let Some(flag) = s.body.const_bits(s.body.operand(op, 0)) => {
-            let cases = cf::case_values(s.body, op);
+            let cases = cf::case_values(&s.body, op);
             let mask = stepwell_dialects::low_mask(s.width(s.body.operand(op, 0)));
             take(s, op, cases.iter().position(|&case| case & mask == flag).map_or(0, |case| case + 1))
         }

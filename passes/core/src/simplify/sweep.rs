@@ -45,7 +45,7 @@ pub fn sweep(
     let ops = function.body.blocks(Body::ROOT).iter().map(|&block| function.body.ops(block).len()).sum();
     let mut simplifier = Simplifier {
         table: ValueTable::new(function.body, if effort == Effort::Local { ops / 4 } else { ops }),
-        body: function.body,
+        body: function.body.take(),
         target: function.env.target,
         layout: function.layout,
         fired: None,
@@ -58,9 +58,10 @@ pub fn sweep(
         loc: Loc::UNKNOWN,
         depth: 0,
     };
-    region(&mut simplifier, Body::ROOT, &mut visit)?;
+    let outcome = region(&mut simplifier, Body::ROOT, &mut visit);
     simplifier.body.ops_mut(entry).splice(..0, simplifier.constants);
-    Ok(())
+    *function.body = simplifier.body;
+    outcome
 }
 
 pub(super) fn nested_regions(s: &mut Simplifier<'_>, op: Op, traits: Traits) {
@@ -120,12 +121,12 @@ fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut impl Visit) -> Resu
         // An op that no dialect defines passes arguments in a way that we cannot see.
         let arg_count = s.body.block_args(this).len();
         let is_natural =
-            is_natural && walked_here.iter().chain(&pending).all(|edge| edge.args(s.body).len() == arg_count);
+            is_natural && walked_here.iter().chain(&pending).all(|edge| edge.args(&s.body).len() == arg_count);
         if let (Effort::Simplify, true, &[edge]) = (s.effort, is_natural, &walked_here[..]) {
-            assumed.enter(&mut s.facts, s.body, this, edge);
+            assumed.enter(&mut s.facts, &s.body, this, edge);
         }
         if !matches!(s.effort, Effort::Merge | Effort::Local) && is_natural {
-            s.facts.record_arguments(s.body, this, &walked_here, &pending);
+            s.facts.record_arguments(&s.body, this, &walked_here, &pending);
         }
         if s.effort == Effort::Simplify && is_natural {
             forward_sole_values(s, this, &walked_here, &pending);
@@ -141,8 +142,8 @@ fn graph(s: &mut Simplifier<'_>, region: Region, visit: &mut impl Visit) -> Resu
         assumed.leave(&mut s.facts, left);
     }
     if swept.len() != s.body.blocks(region).len() {
-        let reachable = Cfg::reverse_postorder(s.body, region);
-        Cfg::drop_blocks_outside(s.body, region, &reachable);
+        let reachable = Cfg::reverse_postorder(&s.body, region);
+        Cfg::drop_blocks_outside(&mut s.body, region, &reachable);
     }
     Ok(())
 }
@@ -154,7 +155,7 @@ fn forward_sole_values(s: &mut Simplifier<'_>, block: Block, walked: &[Edge], pe
         let mut values = walked
             .iter()
             .chain(pending)
-            .map(|edge| s.body.resolve(edge.args(s.body)[index]))
+            .map(|edge| s.body.resolve(edge.args(&s.body)[index]))
             .filter(|&value| value != arg);
         let Some(first) = values.next().filter(|_| !walked.is_empty()) else { continue };
         let is_constant = s.body.const_bits(first).is_some();
