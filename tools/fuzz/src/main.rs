@@ -40,37 +40,40 @@ struct Options {
     /// How many failures of one kind to shrink and save
     #[arg(long, default_value_t = 3)]
     keep: usize,
-    /// Where each saved failure gets a folder
+    /// Save every kernel before it is checked
+    #[arg(long)]
+    save: bool,
+    /// Where each saved kernel gets a folder
     #[arg(long, value_name = "DIR", default_value = "fuzz-failures")]
     out: PathBuf,
 }
 
-/// The failure of a plan, with its kernel and, if it could be interpreted, its case.
-fn failure_of(plan: &Plan, configuration: Configuration) -> Option<(Failure, String, Option<Case>)> {
-    match Case::new(plan, configuration.cpu) {
-        Ok(case) => case.check(configuration).err().map(|failure| (failure, case.text.clone(), Some(case))),
-        Err((text, failure)) => Some((failure, text, None)),
+fn failure_of(plan: &Plan, configuration: Configuration) -> Option<Failure> {
+    Case::new(plan, configuration.cpu).map_or_else(|(_, failure)| Some(failure), |case| case.check(configuration).err())
+}
+
+/// Writes a plan's kernel and, if it can be interpreted, its launch.
+fn save(plan: &Plan, cpu: &str, folder: &Path) {
+    let case = Case::new(plan, cpu);
+    let text = case.as_ref().map_or_else(|(text, _)| text, |case| &case.text);
+    let flag = if case.as_ref().is_ok_and(|case| case.short_pointers) { ", for -nvptx-short-ptr" } else { "" };
+    let write = || -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        fs::write(folder.join("kernel.ll"), text)?;
+        case.as_ref().map_or(Ok(()), |case| case.save_launch(folder))
+    };
+    match write() {
+        Ok(()) => println!("{}: {} lines{flag}", folder.display(), text.lines().count()),
+        Err(error) => eprintln!("error: cannot write to `{}`: {error}", folder.display()),
     }
 }
 
-fn save_shrunk(plan: &Plan, configuration: Configuration, kind: &str, folder: &Path) -> io::Result<()> {
-    let small =
-        plan.clone().shrink(|plan| failure_of(plan, configuration).is_some_and(|(failure, ..)| failure.kind() == kind));
-    let Some((failure, text, case)) = failure_of(&small, configuration) else { return Ok(()) };
-    let flag = if case.as_ref().is_some_and(|case| case.short_pointers) { " -nvptx-short-ptr" } else { "" };
-    println!(
-        "{} ({} lines), {configuration}{flag}, {}: {}",
-        folder.display(),
-        text.lines().count(),
-        failure.stage,
-        failure.message
-    );
-    fs::create_dir_all(folder)?;
-    fs::write(folder.join("kernel.ll"), text)?;
-    case.map_or(Ok(()), |case| case.save_launch(folder))
-}
-
 impl Options {
+    fn cpus(&self) -> impl Iterator<Item = &'static str> {
+        let only = if self.cuda { Some("sm_90") } else { self.mcpu.as_deref() };
+        ["sm_90", "gfx942"].into_iter().filter(move |&cpu| only.is_none_or(|only| only == cpu))
+    }
+
     /// How a seed's kernel fails on each processor.
     fn failures(&self, plan: &Plan) -> Vec<(Configuration, Failure)> {
         let compilers: &[_] = match (self.llc, self.cuda) {
@@ -78,7 +81,6 @@ impl Options {
             (_, true) => &[Compile::OursOnCard(OptLevel::None), Compile::OursOnCard(OptLevel::Full)],
             _ => &[Compile::Ours(OptLevel::None), Compile::Ours(OptLevel::Full)],
         };
-        let only = if self.cuda { Some("sm_90") } else { self.mcpu.as_deref() };
         let first_failure = |cpu| match Case::new(plan, cpu) {
             Ok(case) => compilers.iter().find_map(|&compile| {
                 let configuration = Configuration { cpu, compile };
@@ -86,21 +88,23 @@ impl Options {
             }),
             Err((_, failure)) => Some((Configuration { cpu, compile: compilers[0] }, failure)),
         };
-        let cpus = ["sm_90", "gfx942"].into_iter().filter(|&cpu| only.is_none_or(|only| only == cpu));
-        cpus.filter_map(first_failure).collect()
+        self.cpus().filter_map(first_failure).collect()
     }
 
     /// Checks one seed, and counts its failures by kind.
     fn check(&self, seed: u64, kinds: &Mutex<BTreeMap<String, usize>>) {
-        let plan = Plan::new(seed);
+        let (plan, folder) = (Plan::new(seed), |cpu| self.out.join(format!("{seed}-{cpu}")));
+        self.cpus().filter(|_| self.save).for_each(|cpu| save(&plan, cpu, &folder(cpu)));
         for (configuration, failure) in self.failures(&plan) {
             let kind = format!("{configuration}, {}", failure.kind());
             let seen = *kinds.lock().unwrap().entry(kind).and_modify(|seen| *seen += 1).or_insert(1);
-            let folder = self.out.join(format!("{seed}-{}", configuration.cpu));
-            if seen > self.keep {
-                println!("seed {seed}, {configuration}, {}: {}", failure.stage, failure.message);
-            } else if let Err(error) = save_shrunk(&plan, configuration, &failure.kind(), &folder) {
-                eprintln!("error: cannot write to `{}`: {error}", folder.display());
+            println!("seed {seed}, {configuration}, {}: {}", failure.stage, failure.message);
+            if seen <= self.keep {
+                // Shrinking takes hundreds of runs, which is minutes on a card, so the whole kernel is saved first.
+                let (cpu, kind) = (configuration.cpu, failure.kind());
+                save(&plan, cpu, &folder(cpu));
+                let fails_alike = |plan: &Plan| failure_of(plan, configuration).is_some_and(|it| it.kind() == kind);
+                save(&plan.clone().shrink(fails_alike), cpu, &folder(cpu).join("shrunk"));
             }
         }
     }
