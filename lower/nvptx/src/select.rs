@@ -364,6 +364,13 @@ impl Selector<'_> {
         }
         Ok(())
     }
+
+    fn require_ptx(&self, version: u16, what: &str) -> Result<()> {
+        if self.processor.ptx < version {
+            bail!(self.loc, "{what} needs PTX {}.{}; add `-mattr=+ptx{version}`", version / 10, version % 10);
+        }
+        Ok(())
+    }
 }
 
 impl Build for Selector<'_> {

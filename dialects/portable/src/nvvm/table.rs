@@ -1,13 +1,28 @@
 //! The NVVM intrinsics that are one PTX instruction each.
 //!
-//! In a name, `(a|b|)` is a choice and `#` is a number; each is put into the instruction at `%1`, `%2` and so on, and a
+//! In a name, `(a|b|)` is a choice; each is put into the instruction at `%1`, `%2` and so on, and a
 //! choice written `f>f32` is put in as `f32`. `%s` is the state space of the first pointer. `$0` is the first result,
 //! and the operands follow the results. `%?3a|b?` is `a` if operand 3, counted from 0, is the constant true, or else `b`.
 //!
-//! A signature gives the results, `=` and the operands: `p` for `i1`, `h`, `r` and `l` for 16, 32 and 64 bits, `a` for
-//! an address, `n` for a constant, and `t` for a float or a pair as the name says.
+//! A signature gives the results, `=` and the operands: `p` for `i1`, `h`, `r` and `l` for 16, 32 and 64 bits, `t` for a
+//! float or a pair as the name says, `a` for an address and `s` for one that may be of shared memory. The constants are `n`
+//! for a small number, `z` for the size 128, and `m` for a number of registers.
+//!
+//! After the first processor, `+76` asks for a newer PTX version than that processor gets by default. A test gives every
+//! name that a row spells to ptxas, so a row must not spell more than there is.
 
 use super::Effects::{self, *};
+
+/// Which of the processors from a row's first on have its instruction.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Variants {
+    /// Each of them.
+    All,
+    /// Those whose names end in `a` or `f`.
+    Specific,
+    /// `sm_90a`, and no later one.
+    Only90a,
+}
 
 /// A family of intrinsics.
 #[derive(Debug)]
@@ -20,14 +35,26 @@ pub struct Row {
     pub effects: Effects,
     /// The first processor that has it, such as 80.
     pub sm: u16,
+    /// Ten times the first PTX version that has it, or 0 if every default will do.
+    pub version: u16,
+    /// Which of the processors from `sm` on have it.
+    pub variants: Variants,
     /// The instruction.
     pub ptx: &'static str,
 }
 
 macro_rules! rows {
-    ($($name:literal $signature:literal $effects:ident $sm:literal $ptx:literal;)*) => {
+    ($($name:literal $signature:literal $effects:ident $sm:literal $(+$version:literal)? $($variants:ident)? $ptx:literal;)*) => {
         /// Every row. The first that fits a name counts.
-        pub static ROWS: &[Row] = &[$(Row { name: $name, signature: $signature, effects: $effects, sm: $sm, ptx: $ptx }),*];
+        pub static ROWS: &[Row] = &[$(Row {
+            name: $name,
+            signature: $signature,
+            effects: $effects,
+            sm: $sm,
+            version: 0 $(+ $version)?,
+            variants: [$(Variants::$variants,)? Variants::All][0],
+            ptx: $ptx,
+        }),*];
     };
 }
 
@@ -37,26 +64,38 @@ rows! {
     "read.ptx.sreg.(gridid|nwarpid|nsmid|total_smem_size|dynamic_smem_size)" "r=" Pure 75 "mov.u32 $0, %%%1";
     "read.ptx.sreg.(tid|ntid|ctaid|nctaid).w" "r=" Pure 75 "mov.u32 $0, %%%1.w";
     "read.ptx.sreg.lanemask.(eq|le|lt|ge|gt)" "r=" Pure 75 "mov.u32 $0, %%lanemask_%1";
-    "read.ptx.sreg.envreg#" "r=" Pure 75 "mov.b32 $0, %%envreg%1";
+    "read.ptx.sreg.envreg(1|2|)(0|1|2|3|4|5|6|7|8|9)" "r=" Pure 75 "mov.b32 $0, %%envreg%1%2";
+    "read.ptx.sreg.envreg(30|31)" "r=" Pure 75 "mov.b32 $0, %%envreg%1";
     "read.ptx.sreg.(clusterid|nclusterid|cluster.ctaid>cluster_ctaid|cluster.nctaid>cluster_nctaid).(x|y|z|w)" "r=" Pure 90 "mov.u32 $0, %%%1.%2";
     "read.ptx.sreg.cluster.(ctarank|nctarank)" "r=" Pure 90 "mov.u32 $0, %%cluster_%1";
     "is_explicit_cluster" "p=" Pure 90 "mov.pred $0, %%is_explicit_cluster";
 
-    "(add|mul|div).(rn|rz|rm|rp)(.ftz|).(f>f32|d>f64)" "t=tt" Pure 75 "%1.%2%3.%4 $0, $1, $2";
+    "(add|mul|div).(rn|rz|rm|rp)(.ftz|).f" "r=rr" Pure 75 "%1.%2%3.f32 $0, $1, $2";
+    "(add|mul|div).(rn|rz|rm|rp).d" "l=ll" Pure 75 "%1.%2.f64 $0, $1, $2";
     "div.(approx|full)(.ftz|)(.f|)" "r=rr" Pure 75 "div.%1%2.f32 $0, $1, $2";
-    "fma.(rn|rz|rm|rp)(.ftz|)(.sat|).(f>f32|d>f64|f16x2|f16)" "t=ttt" Pure 75 "fma.%1%2%3.%4 $0, $1, $2, $3";
-    "fma.rn(.ftz|)(.relu|).(f16x2|f16|bf16x2|bf16)" "t=ttt" Pure 80 "fma.rn%1%2.%3 $0, $1, $2, $3";
-    "(rcp|sqrt).(rn|rz|rm|rp|approx)(.ftz|).(f>f32|d>f64)" "t=t" Pure 75 "%1.%2%3.%4 $0, $1";
+    "fma.(rn|rz|rm|rp)(.ftz|)(.sat|).f" "r=rrr" Pure 75 "fma.%1%2%3.f32 $0, $1, $2, $3";
+    "fma.(rn|rz|rm|rp).d" "l=lll" Pure 75 "fma.%1.f64 $0, $1, $2, $3";
+    "fma.rn(.ftz|)(.sat|).(f16x2|f16)" "t=ttt" Pure 75 "fma.rn%1%2.%3 $0, $1, $2, $3";
+    "fma.rn(.ftz|).relu.(f16x2|f16)" "t=ttt" Pure 80 "fma.rn%1.relu.%2 $0, $1, $2, $3";
+    "fma.rn(.relu|).(bf16x2|bf16)" "t=ttt" Pure 80 "fma.rn%1.%2 $0, $1, $2, $3";
+    "(rcp|sqrt).(rn|rz|rm|rp|approx)(.ftz|).f" "r=r" Pure 75 "%1.%2%3.f32 $0, $1";
+    "(rcp|sqrt).(rn|rz|rm|rp).d" "l=l" Pure 75 "%1.%2.f64 $0, $1";
+    "(rcp.approx.ftz|rsqrt.approx.ftz|rsqrt.approx).d" "l=l" Pure 75 "%1.f64 $0, $1";
     "sqrt.f" "r=r" Pure 75 "sqrt.rn.f32 $0, $1";
-    "(rsqrt|ex2|lg2|sin|cos).approx(.ftz|).(f32|f16x2|v2f16>f16x2|f16|f>f32|d>f64)" "t=t" Pure 75 "%1.approx%2.%3 $0, $1";
+    "(rsqrt|ex2|lg2|sin|cos).approx(.ftz|).(f32|f)" "r=r" Pure 75 "%1.approx%2.f32 $0, $1";
+    "ex2.approx.(f16x2|v2f16>f16x2|f16)" "t=t" Pure 75 "ex2.approx.%1 $0, $1";
     "ex2.approx.ftz.(v2bf16>bf16x2|bf16)" "t=t" Pure 90 "ex2.approx.ftz.%1 $0, $1";
-    "f(min|max)(.ftz|).(f>f32|d>f64)" "t=tt" Pure 75 "%1%2.%3 $0, $1, $2";
-    "f(min|max)(.ftz|)(.nan>.NaN|).(f16x2|f16|bf16x2|bf16|f>f32)" "t=tt" Pure 80 "%1%2%3.%4 $0, $1, $2";
-    "f(min|max)(.ftz|)(.nan>.NaN|).xorsign.abs.(f16x2|f16|bf16x2|bf16|f>f32)" "t=tt" Pure 86 "%1%2%3.xorsign.abs.%4 $0, $1, $2";
-    "fabs(.ftz|).(f32|f16|v2f16>f16x2|f>f32|d>f64)" "t=t" Pure 75 "abs%1.%2 $0, $1";
+    "f(min|max)(.ftz|).f" "r=rr" Pure 75 "%1%2.f32 $0, $1, $2";
+    "f(min|max).d" "l=ll" Pure 75 "%1.f64 $0, $1, $2";
+    "f(min|max)(.ftz|)(.nan>.NaN|).(f16x2|f16|f>f32)" "t=tt" Pure 80 "%1%2%3.%4 $0, $1, $2";
+    "f(min|max)(.nan>.NaN|).(bf16x2|bf16)" "t=tt" Pure 80 "%1%2.%3 $0, $1, $2";
+    "f(min|max)(.ftz|)(.nan>.NaN|).xorsign.abs.(f16x2|f16|f>f32)" "t=tt" Pure 86 "%1%2%3.xorsign.abs.%4 $0, $1, $2";
+    "f(min|max)(.nan>.NaN|).xorsign.abs.(bf16x2|bf16)" "t=tt" Pure 86 "%1%2.xorsign.abs.%3 $0, $1, $2";
+    "fabs.ftz.(f32|f16|v2f16>f16x2|f>f32)" "t=t" Pure 75 "abs.ftz.%1 $0, $1";
+    "fabs.(f>f32|d>f64)" "t=t" Pure 75 "abs.%1 $0, $1";
     "(abs|neg).(bf16x2|bf16)" "t=t" Pure 80 "%1.%2 $0, $1";
-    "(floor>rmi|ceil>rpi|trunc>rzi|round>rni)(.ftz|).(f>f32|d>f64)" "t=t" Pure 75 "cvt.%1%2.%3.%3 $0, $1";
-    "saturate(.ftz|).(f>f32|d>f64)" "t=t" Pure 75 "cvt%1.sat.%2.%2 $0, $1";
+    "(floor>rmi|ceil>rpi|trunc>rzi|round>rni|saturate>sat).(f>f32|d>f64)" "t=t" Pure 75 "cvt.%1.%2.%2 $0, $1";
+    "(floor>rmi.ftz|ceil>rpi.ftz|trunc>rzi.ftz|round>rni.ftz|saturate>ftz.sat).ftz.f" "r=r" Pure 75 "cvt.%1.f32.f32 $0, $1";
 
     "f2(i>s32|ui>u32).(rn|rz|rm|rp)(.ftz|)" "r=r" Pure 75 "cvt.%2i%3.%1.f32 $0, $1";
     "f2(ll>s64|ull>u64).(rn|rz|rm|rp)(.ftz|)" "l=r" Pure 75 "cvt.%2i%3.%1.f32 $0, $1";
@@ -70,7 +109,8 @@ rows! {
     "f2h.rn(.ftz|)" "h=r" Pure 75 "cvt.rn%1.f16.f32 $0, $1";
     "f2(bf16|f16).(rn|rz)(.relu|)" "h=r" Pure 80 "cvt.%2%3.%1.f32 $0, $1";
     "ff2(bf16x2|f16x2).(rn|rz)(.relu|)" "r=rr" Pure 80 "cvt.%2%3.%1.f32 $0, $1, $2";
-    "f2tf32.rna(.satfinite|)" "r=r" Pure 80 "cvt.rna%1.tf32.f32 $0, $1";
+    "f2tf32.rna" "r=r" Pure 80 "cvt.rna.tf32.f32 $0, $1";
+    "f2tf32.rna.satfinite" "r=r" Pure 80 +81 "cvt.rna.satfinite.tf32.f32 $0, $1";
     "f2tf32.(rn|rz)(.relu|)" "r=r" Pure 90 "cvt.%1%2.tf32.f32 $0, $1";
     "ff.to.(e4m3x2|e5m2x2).rn(.relu|)" "h=rr" Pure 89 "cvt.rn.satfinite%2.%1.f32 $0, $1, $2";
     "f16x2.to.(e4m3x2|e5m2x2).rn(.relu|)" "h=r" Pure 89 "cvt.rn.satfinite%2.%1.f16x2 $0, $1";
@@ -87,8 +127,8 @@ rows! {
     "idp2a.(s|u).(s|u)" "r=rrnr" Pure 75 "dp2a.%?2hi|lo?.%132.%232 $0, $1, $2, $4";
     "flo.(s|u).i(32|64)" "r=tn" Pure 75 "bfind%?1.shiftamt?.%1%2 $0, $1";
     "fns"  "r=rrr" Pure 75 "fns.b32 $0, $1, $2, $3";
-    "bmsk.(wrap|clamp)" "r=rr" Pure 75 "bmsk.%1.b32 $0, $1, $2";
-    "(s|z>u)ext.(wrap|clamp)" "r=rr" Pure 75 "szext.%2.%132 $0, $1, $2";
+    "bmsk.(wrap|clamp)" "r=rr" Pure 75 +76 "bmsk.%1.b32 $0, $1, $2";
+    "(s|z>u)ext.(wrap|clamp)" "r=rr" Pure 75 +76 "szext.%2.%132 $0, $1, $2";
     "fsh(l|r).clamp.i32" "r=rrr" Pure 75 "shf.%1.clamp.b32 $0, $2, $1, $3";
     "rotate.b32" "r=rr" Pure 75 "shf.l.wrap.b32 $0, $1, $1, $2";
     "isspacep.(global|shared|const|local)" "p=a" Pure 75 "isspacep.%1 $0, $1";
@@ -121,10 +161,10 @@ rows! {
     "membar.(gl|sys)" "=" Fence 75 "membar.%1";
     "fence.sc.cluster" "=" Any 90 "fence.sc.cluster";
     "fence.proxy.(alias|async.global|async.shared_cta>async.shared::cta|async.shared_cluster>async.shared::cluster|async)" "=" Fence 90 "fence.proxy.%1";
-    "fence.proxy.tensormap_generic.release.(cta|cluster|gpu|sys)" "=" Fence 90 "fence.proxy.tensormap::generic.release.%1";
-    "fence.proxy.tensormap_generic.acquire.(cta|cluster|gpu|sys)" "=an" Fence 90 "fence.proxy.tensormap::generic.acquire.%1 [$0], $1";
+    "fence.proxy.tensormap_generic.release.(cta|cluster|gpu|sys)" "=" Fence 90 +83 "fence.proxy.tensormap::generic.release.%1";
+    "fence.proxy.tensormap_generic.acquire.(cta|cluster|gpu|sys)" "=az" Fence 90 +83 "fence.proxy.tensormap::generic.acquire.%1 [$0], $1";
     "griddepcontrol.(launch.dependents>launch_dependents|wait)" "=" Fence 90 "griddepcontrol.%1";
-    "setmaxnreg.(inc|dec).sync.aligned.u32" "=n" Any 90 "setmaxnreg.%1.sync.aligned.u32 $0";
+    "setmaxnreg.(inc|dec).sync.aligned.u32" "=m" Any 90 Specific "setmaxnreg.%1.sync.aligned.u32 $0";
     "nanosleep" "=r" Any 75 "nanosleep.u32 $0";
     "pm.event.mask" "=n" Stateful 75 "pmevent.mask $0";
     "exit" "=" Any 75 "exit";
@@ -134,16 +174,19 @@ rows! {
     "atomic.load.add.(f32|f64)" "t=at" Any 75 "atom%s.add.%1 $0, [$1], $2";
     "atomic.load.(inc|dec).32" "r=ar" Any 75 "atom%s.%1.u32 $0, [$1], $2";
     "atomic.add.gen.f.(cta|sys).(f32|f64)" "t=at" Any 75 "atom.%1%s.add.%2 $0, [$1], $2";
-    "atomic.(add>add.u|min>min.s|max>max.s|inc>inc.u|dec>dec.u|and>and.b|or>or.b|xor>xor.b|exch>exch.b).gen.i.(cta|sys).i(32|64)" "t=at" Any 75 "atom.%2%s.%1%3 $0, [$1], $2";
+    "atomic.(add>add.u|min>min.s|max>max.s|and>and.b|or>or.b|xor>xor.b|exch>exch.b).gen.i.(cta|sys).i(32|64)" "t=at" Any 75 "atom.%2%s.%1%3 $0, [$1], $2";
+    "atomic.(inc|dec).gen.i.(cta|sys).i32" "r=ar" Any 75 "atom.%2%s.%1.u32 $0, [$1], $2";
     "atomic.cas.gen.i.(cta|sys).i(16|32|64)" "t=att" Any 75 "atom.%1%s.cas.b%2 $0, [$1], $2, $3";
     "prefetch(.global|.local|).(L1|L2)" "=a" Stateful 75 "prefetch%1.%2 [$0]";
-    "prefetch.global.L2.evict.(last|normal)" "=a" Stateful 80 "prefetch.global.L2::evict_%1 [$0]";
+    "prefetch.global.L2.evict.(last|normal)" "=a" Stateful 80 +74 "prefetch.global.L2::evict_%1 [$0]";
     "prefetchu.L1" "=a" Stateful 75 "prefetchu.L1 [$0]";
-    "applypriority(.global|).L2.evict.normal" "=an" Any 80 "applypriority%1.L2::evict_normal [$0], $1";
-    "discard(.global|).L2" "=an" Any 80 "discard%1.L2 [$0], $1";
+    "applypriority(.global|).L2.evict.normal" "=az" Any 80 +74 "applypriority%1.L2::evict_normal [$0], $1";
+    "discard(.global|).L2" "=az" Any 80 +74 "discard%1.L2 [$0], $1";
 
-    "cp.async.(ca|cg).shared.global.(4|8|16)" "=aa" Any 80 "cp.async.%1.shared.global [$0], [$1], %2";
-    "cp.async.(ca|cg).shared.global.(4|8|16).s" "=aar" Any 80 "cp.async.%1.shared.global [$0], [$1], %2, $2";
+    "cp.async.ca.shared.global.(4|8|16)" "=aa" Any 80 "cp.async.ca.shared.global [$0], [$1], %1";
+    "cp.async.cg.shared.global.16" "=aa" Any 80 "cp.async.cg.shared.global [$0], [$1], 16";
+    "cp.async.ca.shared.global.(4|8|16).s" "=aar" Any 80 "cp.async.ca.shared.global [$0], [$1], %1, $2";
+    "cp.async.cg.shared.global.16.s" "=aar" Any 80 "cp.async.cg.shared.global [$0], [$1], 16, $2";
     "cp.async.(commit.group>commit_group|wait.all>wait_all)" "=" Any 80 "cp.async.%1";
     "cp.async.wait.group" "=n" Any 80 "cp.async.wait_group $0";
     "cp.async.mbarrier.arrive(.noinc|)(.shared|)" "=a" Any 80 "cp.async.mbarrier.arrive%1%2.b64 [$0]";
@@ -160,49 +203,44 @@ rows! {
     "mbarrier.test.wait(.shared|)" "p=al" Any 80 "mbarrier.test_wait%1.b64 $0, [$1], $2";
     "mbarrier.pending.count" "r=l" Pure 80 "mbarrier.pending_count.b64 $0, $1";
 
-    "ldmatrix.sync.aligned.m8n8.x1(.trans|).b16" "r=a" Any 75 "ldmatrix.sync.aligned.m8n8.x1%1%s.b16 {$0}, [$1]";
-    "ldmatrix.sync.aligned.m8n8.x2(.trans|).b16" "rr=a" Any 75 "ldmatrix.sync.aligned.m8n8.x2%1%s.b16 {$0, $1}, [$2]";
-    "ldmatrix.sync.aligned.m8n8.x4(.trans|).b16" "rrrr=a" Any 75 "ldmatrix.sync.aligned.m8n8.x4%1%s.b16 {$0, $1, $2, $3}, [$4]";
-    "stmatrix.sync.aligned.m8n8.x1(.trans|).b16" "=ar" Any 90 "stmatrix.sync.aligned.m8n8.x1%1%s.b16 [$0], {$1}";
-    "stmatrix.sync.aligned.m8n8.x2(.trans|).b16" "=arr" Any 90 "stmatrix.sync.aligned.m8n8.x2%1%s.b16 [$0], {$1, $2}";
-    "stmatrix.sync.aligned.m8n8.x4(.trans|).b16" "=arrrr" Any 90 "stmatrix.sync.aligned.m8n8.x4%1%s.b16 [$0], {$1, $2, $3, $4}";
+    "ldmatrix.sync.aligned.m8n8.x1(.trans|).b16" "r=s" Any 75 "ldmatrix.sync.aligned.m8n8.x1%1%s.b16 {$0}, [$1]";
+    "ldmatrix.sync.aligned.m8n8.x2(.trans|).b16" "rr=s" Any 75 "ldmatrix.sync.aligned.m8n8.x2%1%s.b16 {$0, $1}, [$2]";
+    "ldmatrix.sync.aligned.m8n8.x4(.trans|).b16" "rrrr=s" Any 75 "ldmatrix.sync.aligned.m8n8.x4%1%s.b16 {$0, $1, $2, $3}, [$4]";
+    "stmatrix.sync.aligned.m8n8.x1(.trans|).b16" "=sr" Any 90 "stmatrix.sync.aligned.m8n8.x1%1%s.b16 [$0], {$1}";
+    "stmatrix.sync.aligned.m8n8.x2(.trans|).b16" "=srr" Any 90 "stmatrix.sync.aligned.m8n8.x2%1%s.b16 [$0], {$1, $2}";
+    "stmatrix.sync.aligned.m8n8.x4(.trans|).b16" "=srrrr" Any 90 "stmatrix.sync.aligned.m8n8.x4%1%s.b16 [$0], {$1, $2, $3, $4}";
     "mma.m16n8k8.row.col.f32.f32" "rrrr=rrrrrrr" Warp 75 "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {$0, $1, $2, $3}, {$4, $5}, {$6}, {$7, $8, $9, $10}";
     "mma.m16n8k16.row.col.f16.f16" "rr=rrrrrrrr" Warp 80 "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {$0, $1}, {$2, $3, $4, $5}, {$6, $7}, {$8, $9}";
     "mma.(m16n8k16.row.col.f32.f32>m16n8k16.row.col.f32.f16.f16.f32|m16n8k16.row.col.bf16>m16n8k16.row.col.f32.bf16.bf16.f32|m16n8k8.row.col.tf32>m16n8k8.row.col.f32.tf32.tf32.f32|m16n8k32.row.col.s8>m16n8k32.row.col.s32.s8.s8.s32|m16n8k32.row.col.u8>m16n8k32.row.col.s32.u8.u8.s32)"
     "rrrr=rrrrrrrrrr" Warp 80 "mma.sync.aligned.%1 {$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13}";
-    "wgmma.(fence|commit_group).sync.aligned" "=" Any 90 "wgmma.%1.sync.aligned";
-    "wgmma.wait_group.sync.aligned" "=n" Any 90 "wgmma.wait_group.sync.aligned $0";
+    "wgmma.(fence|commit_group).sync.aligned" "=" Any 90 Only90a "wgmma.%1.sync.aligned";
+    "wgmma.wait_group.sync.aligned" "=n" Any 90 Only90a "wgmma.wait_group.sync.aligned $0";
 }
 
-/// What the choices and numbers of a pattern stand for.
-pub type Captures<'a> = Vec<&'a str>;
+/// What the choices of a pattern stand for.
+pub type Captures = Vec<&'static str>;
 
 /// The row of an intrinsic, given its name without `llvm.nvvm.`. The types that LLVM adds to a name are ignored.
-pub fn find(name: &str) -> Option<(&'static Row, Captures<'_>)> {
+pub fn find(name: &str) -> Option<(&'static Row, Captures)> {
     let mut captures = Captures::new();
     ROWS.iter().find(|row| matches(row.name, name, &mut captures)).map(|row| (row, captures))
 }
 
-fn matches<'a>(pattern: &'static str, name: &'a str, captures: &mut Captures<'a>) -> bool {
-    let same = pattern.bytes().zip(name.bytes()).take_while(|&(a, b)| a == b && !matches!(a, b'(' | b'#')).count();
-    if !matches!(pattern.as_bytes().get(same), None | Some(b'(' | b'#')) {
+fn matches(pattern: &'static str, name: &str, captures: &mut Captures) -> bool {
+    let same = pattern.bytes().zip(name.bytes()).take_while(|&(a, b)| a == b && a != b'(').count();
+    if !matches!(pattern.as_bytes().get(same), None | Some(b'(')) {
         return false;
     }
     let (pattern, name) = (&pattern[same..], &name[same..]);
-    let mut attempt = |capture: &'a str, pattern, name| {
-        captures.push(capture);
-        matches(pattern, name, captures) || captures.pop().is_none()
-    };
-    if let Some(pattern) = pattern.strip_prefix('#') {
-        let (digits, name) = name.split_at(name.bytes().take_while(u8::is_ascii_digit).count());
-        return !digits.is_empty() && attempt(digits, pattern, name);
-    }
     let Some((choices, pattern)) = pattern.strip_prefix('(').and_then(|rest| rest.split_once([')'])) else {
         return name.is_empty()
             || name.strip_prefix('.').is_some_and(|types| types.split('.').all(crate::intrinsic::is_type_suffix));
     };
     choices.split(['|']).any(|choice| {
         let (written, meant) = choice.split_once(['>']).unwrap_or((choice, choice));
-        name.strip_prefix(written).is_some_and(|name| attempt(meant, pattern, name))
+        name.strip_prefix(written).is_some_and(|name| {
+            captures.push(meant);
+            matches(pattern, name, captures) || captures.pop().is_none()
+        })
     })
 }

@@ -79,6 +79,9 @@ impl Selector<'_> {
 
     fn fitting_class(&self, constraint: &str, value: Value) -> Result<Type> {
         let (ty, class) = (self.ty(value), class_of(constraint));
+        if constraint == "q" {
+            self.require_ptx(83, "the constraint `q`")?;
+        }
         let (bits, is_number) = (self.layout.bits(ty), ty.is_int() || stepwell_dialects::PointerType::is_pointer(ty));
         let resizes = |class: Type| {
             is_number && matches!(bits, 8 | 16 | 32 | 64) && matches!(class, Type::I16 | Type::I32 | Type::I64)

@@ -1,9 +1,13 @@
 //! NVVM intrinsics, as the text of their instruction.
 
 use stepwell_dialect_nvptx::{self as ptx, StateSpace, Template};
-use stepwell_dialects::nvvm::{self, Effects, Tabled, table};
-use stepwell_dialects::{Constants, PointerType, intrinsic};
-use stepwell_ir::{Build, Ident, Op, Props, Result, Type, Value};
+use stepwell_dialects::nvvm::{
+    self, Effects, Tabled,
+    table::{self, Row, Variants},
+};
+use stepwell_dialects::{Constants, PointerType, Space, intrinsic};
+use stepwell_ir::{Build, Ident, Op, Props, Result, Type, Value, bail};
+use stepwell_passes::Target;
 
 use super::{Selector, Values};
 
@@ -14,6 +18,10 @@ pub(super) struct Resolved {
     signature: &'static str,
     /// The width that `t` stands for.
     float_bits: u32,
+}
+
+fn is_constant(letter: u8) -> bool {
+    matches!(letter, b'n' | b'z' | b'm')
 }
 
 impl Selector<'_> {
@@ -27,6 +35,9 @@ impl Selector<'_> {
             nvvm::WarpSize => ("mov.u32 $0, WARP_SZ;".to_owned(), "r="),
             _ if let Some(register) = name.strip_prefix("llvm.nvvm.read.ptx.sreg.") => {
                 (["mov.u32 $0, %", register, ";"].concat(), "r=")
+            }
+            nvvm::Barrier if self.body.const_bits(self.body.operand(op, 0)) > Some(15) => {
+                bail!(self.loc, "the barriers of a block have the numbers 0 to 15")
             }
             nvvm::Barrier => ("bar.sync $0;".to_owned(), "=r"),
             _ if let Some(mode) = name.strip_prefix("llvm.nvvm.shfl.sync.") => {
@@ -52,7 +63,7 @@ impl Selector<'_> {
             return Ok(resolved);
         }
         let (row, captures) = table::find(self.body.cx().str(name)).ok_or_else(|| self.unsupported(op))?;
-        self.require_sm(row.sm, &format!("`{}`", intrinsic::name(&self.body, op)))?;
+        self.require_row(row, &format!("`{}`", intrinsic::name(&self.body, op)))?;
         let (mut text, mut rest) = (String::new(), row.ptx);
         while let Some((before, after)) = rest.split_once('%') {
             text.push_str(before);
@@ -64,14 +75,19 @@ impl Selector<'_> {
             }
             match (after.as_bytes()[0], pointer.map(|pointer| self.state_space(pointer)).transpose()?) {
                 (b's', None | Some(StateSpace::Generic)) => {}
-                (b's', Some(space)) => text.extend([".", space.name()]),
+                (b's', Some(space @ (StateSpace::Global | StateSpace::Shared | StateSpace::Cluster))) => {
+                    text.extend([".", space.name()])
+                }
+                (b's', Some(space)) => {
+                    bail!(self.loc, "`{}` cannot access `.{}` memory", intrinsic::name(&self.body, op), space.name())
+                }
                 (b'a', _) => text += &pointer.map_or(64, |pointer| self.layout.bits(self.ty(pointer))).to_string(),
                 (digit @ b'1'..=b'9', _) => text.push_str(captures[usize::from(digit - b'1')]),
                 _ => text.push('%'),
             }
             rest = &after[1..];
         }
-        text.extend([rest, if rest.ends_with('}') && text.starts_with('{') { "" } else { ";" }]);
+        text.extend([rest, if row.ptx.starts_with('{') { "" } else { ";" }]);
         let width = |capture: &&str| match *capture {
             "f16" | "bf16" | "16" => Some(16),
             "f32" | "f16x2" | "bf16x2" | "32" => Some(32),
@@ -87,6 +103,36 @@ impl Selector<'_> {
         Ok(resolved)
     }
 
+    fn require_row(&self, row: &Row, what: &str) -> Result<()> {
+        let target = self.processor.name();
+        match row.variants {
+            Variants::Only90a if target != "sm_90a" => {
+                bail!(self.loc, "{what} needs sm_90a, but the target is {target}")
+            }
+            Variants::Specific if !target.ends_with(['a', 'f']) => bail!(
+                self.loc,
+                "{what} needs sm_{}a or a later processor with `a` or `f` in its name, but the target is {target}",
+                row.sm
+            ),
+            _ => self.require_sm(row.sm, what).and_then(|()| self.require_ptx(row.version, what)),
+        }
+    }
+
+    /// Checks an operand that the signature gives one of the letters for constants.
+    fn require_constant(&self, op: Op, index: usize, letter: u8) -> Result<()> {
+        let (is_right, wanted) = match (letter, self.body.const_bits(self.body.operand(op, index))) {
+            (b'n', bits) => (bits.is_some_and(|bits| bits <= 0xffff), "a constant from 0 to 65535"),
+            (b'z', bits) => (bits == Some(128), "the constant 128"),
+            (_, bits) => {
+                (matches!(bits, Some(count @ 24..=256) if count % 8 == 0), "a constant multiple of 8 from 24 to 256")
+            }
+        };
+        if !is_right {
+            bail!(self.loc, "operand {index} of `{}` must be {wanted}", intrinsic::name(&self.body, op));
+        }
+        Ok(())
+    }
+
     fn instantiate(
         &mut self,
         op: Op,
@@ -96,8 +142,9 @@ impl Selector<'_> {
         let (outputs, inputs) = signature.split_once('=').unwrap_or_default();
         let suits = |letter: u8, value: Value| match letter {
             b'a' => self.ty(value).is_pointer(),
+            b's' => matches!(self.ty(value).space(), Some(Space::GENERIC | Space::SHARED)),
             _ if self.is_tuple(self.ty(value)) => false,
-            b'n' => self.body.const_int(value).is_some(),
+            _ if is_constant(letter) => self.ty(value).is_int(),
             _ => {
                 self.layout.bits(self.ty(value))
                     == [(b'p', 1), (b'h', 16), (b'r', 32), (b'l', 64)]
@@ -113,10 +160,13 @@ impl Selector<'_> {
         {
             return Err(self.unsupported(op));
         }
+        for (index, letter) in inputs.bytes().enumerate().filter(|&(_, letter)| is_constant(letter)) {
+            self.require_constant(op, index, letter)?;
+        }
         // Only plain integers go in as immediates: the row does not say which operands are floats.
         let takes_immediates = self.body.opcode(op) != nvvm::Instruction;
         let input = |(letter, &value): (u8, &Value)| match self.ty(value) {
-            _ if letter == b'n' => self.raw(value),
+            _ if is_constant(letter) => self.immediate(Type::I32, self.body.const_bits(value).unwrap_or(0) as i64),
             Type::I32 if takes_immediates => self.operand(value),
             Type::I16 => self.half_register(value),
             _ => self.register(value),
