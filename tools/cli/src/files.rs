@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use stepwell_ir::limits;
 
@@ -37,9 +37,32 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
     written.map_err(|error| format!("error: cannot write `{}`: {error}", path.display()))
 }
 
+/// The open descriptor that a path such as `/dev/stdout` or `/dev/fd/3` leads to.
+fn descriptor(path: &Path) -> Option<u32> {
+    const MAX_LINKS: usize = 40;
+    let descriptors = fs::canonicalize("/dev/fd").ok()?;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let is_listed =
+        |link: &PathBuf| link.parent().and_then(|folder| fs::canonicalize(folder).ok()).as_ref() == Some(&descriptors);
+    std::iter::successors(Some(path.to_owned()), follow)
+        .take(MAX_LINKS)
+        .find(is_listed)?
+        .file_name()?
+        .to_str()?
+        .parse()
+        .ok()
+}
+
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let existing = fs::symlink_metadata(path).ok();
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        // Whoever opened the descriptor goes on writing to that file, from where we leave off.
+        match descriptor(path) {
+            Some(1) => return io::stdout().lock().write_all(bytes),
+            Some(2) => return io::stderr().lock().write_all(bytes),
+            Some(_) => return File::options().append(true).open(path)?.write_all(bytes),
+            None => {}
+        }
         // A link keeps pointing where it did, and a device or a pipe cannot be renamed over.
         return match fs::canonicalize(path) {
             Ok(target) if target.is_file() => replace(&target, bytes),

@@ -130,3 +130,17 @@ fn every_run_and_thread_count_gives_the_same_bytes() {
         }
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn a_redirected_stream_is_written_where_it_stands() {
+    use std::io::Write;
+    let (mut log, input) = (tempfile::NamedTempFile::new().unwrap(), repository().join("bench/kernels/saxpy/sm_90.ll"));
+    log.write_all(b"before\n").unwrap();
+    let mut llc = Command::new(crate::LLC);
+    llc.arg(input).args([NVIDIA, "-o", "/dev/stdout"]).stdout(log.as_file().try_clone().unwrap());
+    assert!(llc.status().unwrap().success());
+    log.write_all(b"after\n").unwrap();
+    let ptx = String::from_utf8(compile("k.ll", &sample("saxpy/sm_90.ll"), NVIDIA)).unwrap();
+    assert_eq!(fs::read_to_string(log.path()).unwrap(), format!("before\n{ptx}after\n"));
+}
