@@ -303,8 +303,7 @@ impl Writer<'_> {
                 );
                 self.overloaded(ty, name, &[value])
             }
-            // An `fma` of `bfloat` goes through `float` and is rounded twice, as in LLVM.
-            9 if ty.element != Element::BFloat => {
+            9 => {
                 let ([a, b], c) = (self.operands(ty, depth), self.value(ty, depth));
                 self.overloaded(ty, "fma", &[a, b, c])
             }

@@ -127,3 +127,37 @@ bounds! {
     powi: FPowI within 16.0 of |x, y| x.powf(y.abs().min(1000.0).trunc());
     rsqrt: Rsqrt within 2.0 of |x, _| 1.0 / x.sqrt();
 }
+
+/// Each product is a tie between two `bf16`s that the addend decides, or is out of a float's range.
+#[test]
+fn fma_of_bf16_rounds_once() {
+    let power = |exponent: i32| 2f64.powi(exponent);
+    let (step, tiny) = (power(-7), power(-100));
+    let cases = [
+        ([1.0 + step, 1.5, -tiny], 1.5 + step),
+        ([1.0 + step, 1.5, 0.0], 1.5 + 2.0 * step),
+        ([1.0 + 3.0 * step, 1.5, tiny], 1.5 + 5.0 * step),
+        ([1.0 + 3.0 * step, -1.5, -tiny], -1.5 - 5.0 * step),
+        ([1.0 + 3.0 * step, 1.5, 0.0], 1.5 + 4.0 * step),
+        ([tiny, -tiny, 1.0], 1.0),
+        ([tiny, -tiny, 0.0], -0.0),
+        ([power(127), 2.0, -power(127)], power(127)),
+        ([power(127), power(127), 1.0], f64::INFINITY),
+        ([f64::INFINITY, -1.0, 1.0], f64::NEG_INFINITY),
+    ];
+    for cpu in ["sm_75", "sm_90", "gfx942"] {
+        let compiler = Compiler::new(Settings::for_cpu(cpu)).unwrap();
+        let mut program = Program::new(&compiler);
+        program.kernel("fuse", None, &[BUFFER; 3], |b, arrays| {
+            let index = b.global_id(Axis::X);
+            let places = [0, 1, 2].map(|array| b.element(Type::I32, arrays[array], index));
+            let values = places.map(|place| b.load(Type::BF16, place, Default::default()));
+            let result = b.apply(math::Fma, &values);
+            b.store(result, places[0], Default::default());
+        });
+        let bits = |number: f64| FloatKind::BF16.nearest(number) as u32;
+        let arrays = [0, 1, 2].map(|side| cases.iter().map(|case| bits(case.0[side])).collect());
+        let [results, ..] = run(&compiler.compile_program(program).unwrap(), 1, [cases.len() as u32, 1, 1], arrays);
+        assert_eq!(results, cases.map(|case| bits(case.1)), "{cpu}");
+    }
+}

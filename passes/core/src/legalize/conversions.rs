@@ -62,6 +62,11 @@ impl Legalizer<'_, '_> {
         let is_inexact = self.compare_f(FloatPredicate::One, back, value);
         let [back, exact] = [back, value].map(|value| self.apply(math::AbsF, &[value]));
         let went_up = self.compare_f(FloatPredicate::Ogt, back, exact);
+        self.made_odd(nearest, went_up, is_inexact)
+    }
+
+    /// Given the nearest float to a number, the one of its two neighbours whose last bit is set, unless it is exact.
+    pub(super) fn made_odd(&mut self, nearest: Value, went_up: Value, is_inexact: Value) -> Value {
         let [went_up, is_inexact] = [went_up, is_inexact].map(|flag| self.resize(flag, Type::I32, false));
         let bits = self.float_as_int(nearest);
         let truncated = self.sub(bits, went_up);

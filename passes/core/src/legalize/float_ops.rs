@@ -32,6 +32,9 @@ impl Legalizer<'_, '_> {
                 let zero = self.s.op(sw::Freeze, &[zero], &[ty], 0);
                 self.add_f(value, self.s.body.result(zero))
             }
+            (math::Fma, &[a, b, c]) if kind.bits() == 16 && !FastMath::unpack(props).fast.contains(Fast::AFN) => {
+                self.narrow_fma([a, b, c])
+            }
             // A float has over twice the digits of a half, so rounding twice gives the same result as once.
             _ if kind.bits() == 16 => {
                 let widen = |operand: &Value| {
@@ -68,6 +71,22 @@ impl Legalizer<'_, '_> {
             }
             _ => return None,
         })
+    }
+
+    /// An `fma` of halves. Its exact result can lie any distance from a tie, so the float is rounded to odd.
+    fn narrow_fma(&mut self, halves: [Value; 3]) -> Value {
+        let floats = halves.map(|half| self.convert(arith::ExtF, half, Type::F32));
+        let nearest = self.apply(math::Fma, &floats);
+        let [a, b, c, back] =
+            [floats[0], floats[1], floats[2], nearest].map(|float| self.convert(arith::ExtF, float, Type::F64));
+        // A double holds `a * b - back` unless the product is negligible, and then `back` is `c` and no tie.
+        let negated = self.apply(arith::NegF, &[back]);
+        let excess = self.apply(math::Fma, &[a, b, negated]);
+        let (lost, zero) = (self.add_f(excess, c), self.float(Type::F64, 0.0));
+        let outwards = self.mul_f(lost, back);
+        let (went_up, is_inexact) = (self.compare_f(Olt, outwards, zero), self.compare_f(One, outwards, zero));
+        let odd = self.made_odd(nearest, went_up, is_inexact);
+        self.convert(arith::TruncF, odd, self.ty(halves[0]))
     }
 
     pub(super) fn float_as_int(&mut self, value: Value) -> Value {
