@@ -7,7 +7,7 @@ use stepwell_ir::{Attrs, Body, Context, Ident, Op, Result, Symbol, Type, dialect
 use crate::formats::RETURN;
 use crate::function::{self, verify_call, verify_function, verify_return};
 
-pub use crate::string_attributes::{denormal_mode, set_string_attribute};
+pub use crate::llvm_attributes::{DenormalMode, Denormals, denormal_mode, set_keyword_attribute, set_string_attribute};
 
 props! {
     /// The properties of a direct call.
@@ -82,6 +82,12 @@ pub mod key {
     pub const ALWAYS_INLINE: &str = "sw.always_inline";
     /// A unit attribute on a function that never returns.
     pub const NO_RETURN: &str = "sw.no_return";
+    /// A unit attribute on a function whose calls must not be copied, so that its callers are not inlined.
+    pub const NO_DUPLICATE: &str = "sw.no_duplicate";
+    /// A string such as `"preserve-sign,ieee"`: what becomes of denormal results and inputs.
+    pub const DENORMALS: &str = "denormal-fp-math";
+    /// The same for `f32` alone.
+    pub const DENORMALS_F32: &str = "denormal-fp-math-f32";
     /// `array<i32: x, y, z>`: the size of every block that the kernel is launched with.
     pub const BLOCK_SIZE: &str = "gpu.known_block_size";
     /// `array<i32: ...>`: the product of these bounds the threads of a block.

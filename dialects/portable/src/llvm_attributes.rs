@@ -1,6 +1,6 @@
-//! The attributes that LLVM writes as `"key"="value"` on a function.
+//! LLVM's function attributes, which LLVM IR and MLIR's `llvm` dialect share.
 
-use stepwell_ir::{Attrs, Context, Symbol, Type};
+use stepwell_ir::{Attrs, Context, Loc, Result, Symbol, Type, bail};
 
 use crate::func::key;
 
@@ -22,8 +22,7 @@ fn is_kept(key: &str) -> bool {
     };
     key.starts_with("amdgpu-") && key.strip_prefix("amdgpu-no-").is_none_or(is_hidden_argument)
         || key.starts_with("nvvm.")
-        || key.starts_with("denormal-fp-math")
-        || key == "uniform-work-group-size"
+        || matches!(key, key::DENORMALS | key::DENORMALS_F32 | "uniform-work-group-size")
 }
 
 /// Adds one of LLVM's string attributes under our key, if a back end reads it.
@@ -42,8 +41,65 @@ pub fn set_string_attribute(cx: &Context, attrs: &mut Attrs, name: &str, value: 
     }
 }
 
-/// How a function treats denormal `f32`s, or those of other types, in LLVM's words, such as `preserve-sign,ieee`.
-pub fn denormal_mode<'a>(cx: &'a Context, function: &Symbol, is_f32: bool) -> &'a str {
-    let own = is_f32.then(|| function.attrs.str(cx, "denormal-fp-math-f32")).flatten();
-    own.or(function.attrs.str(cx, "denormal-fp-math")).unwrap_or("ieee")
+/// Adds one of LLVM's keyword attributes under our key, if it matters. The rest are promises that we need not use, or
+/// requests to the host's code generators and instrumentation.
+pub fn set_keyword_attribute(cx: &Context, attrs: &mut Attrs, word: &str, loc: Loc) -> Result<()> {
+    let key = match word {
+        "noinline" | "optnone" | "naked" => key::NO_INLINE,
+        "alwaysinline" => key::ALWAYS_INLINE,
+        "noreturn" => key::NO_RETURN,
+        "noduplicate" => key::NO_DUPLICATE,
+        "returns_twice" | "preallocated" | "prefix" | "prologue" | "personality" => {
+            bail!(loc, "`{word}` is not supported")
+        }
+        _ => return Ok(()),
+    };
+    attrs.set(cx, key, cx.unit_attr());
+    Ok(())
+}
+
+/// What becomes of a denormal number.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Denormals {
+    /// It is kept.
+    Ieee,
+    /// It becomes the zero of its sign.
+    PreserveSign,
+    /// It becomes +0.
+    PositiveZero,
+    /// That is up to the caller.
+    Dynamic,
+}
+
+impl Denormals {
+    fn named(name: &str) -> Self {
+        match name.trim() {
+            "preserve-sign" => Self::PreserveSign,
+            "positive-zero" => Self::PositiveZero,
+            "dynamic" => Self::Dynamic,
+            _ => Self::Ieee,
+        }
+    }
+
+    /// Whether it is known to become a zero.
+    pub fn flushes(self) -> bool {
+        matches!(self, Self::PreserveSign | Self::PositiveZero)
+    }
+}
+
+/// How a function's ops treat denormals.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct DenormalMode {
+    /// Those that they give.
+    pub results: Denormals,
+    /// Those that they take.
+    pub inputs: Denormals,
+}
+
+/// The mode of a function for `f32`, or for the other types.
+pub fn denormal_mode(cx: &Context, function: &Symbol, is_f32: bool) -> DenormalMode {
+    let own = is_f32.then(|| function.attrs.str(cx, key::DENORMALS_F32)).flatten();
+    let mut halves = own.or(function.attrs.str(cx, key::DENORMALS)).unwrap_or("").split(',');
+    let results = halves.next().map_or(Denormals::Ieee, Denormals::named);
+    DenormalMode { results, inputs: halves.find(|name| !name.is_empty()).map_or(results, Denormals::named) }
 }

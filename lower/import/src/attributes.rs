@@ -87,7 +87,9 @@ impl<'a> Importer<'a> {
         let mut attrs = ParamAttrs::default();
         while !self.is_at_type() && !self.cursor.peek().is_ascii_digit() {
             if self.cursor.peek() == b'"' {
-                attrs.flags.set(ParamFlags::GRID_CONSTANT, self.string_attribute()?.0 == "nvvm.grid_constant");
+                if self.string_attribute()?.0 == "nvvm.grid_constant" {
+                    attrs.flags |= ParamFlags::GRID_CONSTANT;
+                }
                 continue;
             }
             if self.cursor.eat_word("noundef") {
@@ -106,6 +108,7 @@ impl<'a> Importer<'a> {
                 Some("alignstack") => attrs.stack_align = Some(self.alignment()?),
                 Some("byval") => attrs.by_value = Some(self.in_parens(Self::sized_type)?),
                 Some("byref") => attrs.by_reference = Some(self.in_parens(Self::sized_type)?),
+                Some(word @ ("inalloca" | "preallocated")) => bail!(self.loc, "`{word}` is not supported"),
                 Some(_) => self.skip_arguments()?,
             }
         }
@@ -153,17 +156,11 @@ impl<'a> Importer<'a> {
                 func::set_string_attribute(&self.cx, attrs, name, &unescape_text(value, self.loc)?);
             }
             _ => {
-                let key = match self.cursor.word() {
+                match self.cursor.word() {
                     "" => return Ok(false),
-                    "noinline" | "optnone" => Some(key::NO_INLINE),
-                    "alwaysinline" => Some(key::ALWAYS_INLINE),
-                    "noreturn" => Some(key::NO_RETURN),
-                    "prefix" | "prologue" | "personality" => {
-                        bail!(self.loc, "prefix, prologue and personality data are not supported")
-                    }
-                    _ => None,
-                };
-                key.inspect(|key| attrs.set(&self.cx, key, self.cx.unit_attr()));
+                    "denormal_fpenv" => return self.denormal_environment(attrs).map(|()| true),
+                    word => func::set_keyword_attribute(&self.cx, attrs, word, self.loc)?,
+                }
                 if self.cursor.eat(b'=') {
                     self.cursor.word();
                 }
@@ -171,6 +168,31 @@ impl<'a> Importer<'a> {
             }
         }
         Ok(true)
+    }
+
+    /// Reads `(ieee, float: preservesign|dynamic)` or a part of it, which LLVM 23 writes for the two string attributes.
+    fn denormal_environment(&mut self, attrs: &mut FunctionAttrs) -> Result<()> {
+        let spelled = |word: &str| match word {
+            "ieee" => Some("ieee"),
+            "preservesign" => Some("preserve-sign"),
+            "positivezero" => Some("positive-zero"),
+            "dynamic" => Some("dynamic"),
+            _ => None,
+        };
+        let half =
+            |this: &mut Self| this.cursor.keyword(spelled).ok_or_else(|| this.cursor.expected("a denormal mode"));
+        self.cursor.expect(b'(')?;
+        self.list(b')', |this| {
+            let is_f32 = this.cursor.eat_word("float");
+            if is_f32 {
+                this.cursor.expect(b':')?;
+            }
+            let results = half(this)?;
+            let inputs = if this.cursor.eat(b'|') { half(this)? } else { results };
+            let key = if is_f32 { key::DENORMALS_F32 } else { key::DENORMALS };
+            attrs.set(&this.cx, key, this.cx.string_attr(format!("{results},{inputs}")));
+            Ok(())
+        })
     }
 
     /// A group that is not defined is empty, as it is for LLVM.

@@ -32,8 +32,8 @@ pub struct Call {
 impl<'a> Importer<'a> {
     pub(crate) fn call(&mut self) -> Result<(Ty, Values)> {
         let fast = self.flags()?.fast;
-        if !self.is_at_type() {
-            self.calling_convention()?;
+        if !self.is_at_type() && self.calling_convention()? {
+            bail!(self.loc, "a kernel cannot be called");
         }
         let result_attrs = self.param_attrs()?;
         let pointer_type = self.address_space()?.unwrap_or(Space::GENERIC).pointer();
@@ -54,7 +54,7 @@ impl<'a> Importer<'a> {
             && crate::intrinsics::is_ignored(name)
         {
             self.skip_arguments()?;
-            return self.call_attributes().map(|_| (Ty::Void, Values::new()));
+            return self.call_attributes(true).map(|_| (Ty::Void, Values::new()));
         }
 
         let results = self.leaf_types(result)?;
@@ -70,7 +70,7 @@ impl<'a> Importer<'a> {
             call.params.push((ty, attrs));
             Ok(())
         })?;
-        let no_inline = self.call_attributes()?;
+        let no_inline = self.call_attributes(false)?;
         call.half_ulps = self.trailer()?.half_ulps;
 
         let mut declared = None;
@@ -137,28 +137,30 @@ impl<'a> Importer<'a> {
         Ok(assembly)
     }
 
-    /// Reads the attributes and operand bundles after a call's arguments, and says whether they forbid inlining.
-    fn call_attributes(&mut self) -> Result<bool> {
-        let mut no_inline = false;
+    /// Reads the attributes after a call's arguments, and says whether they forbid inlining. Only a call that is a mere
+    /// hint can do without its operand bundles.
+    fn call_attributes(&mut self, is_hint: bool) -> Result<bool> {
+        let mut attrs = Attrs::default();
         loop {
             match self.cursor.rest() {
                 [b'#', b'0'..=b'9', ..] => {
                     self.cursor.advance(1);
                     let number = self.cursor.number()?;
-                    self.attribute_group(number)?;
-                    no_inline |= self.attribute_groups[&number].has(&self.cx, key::NO_INLINE);
+                    attrs.0.extend_from_slice(&self.attribute_group(number)?.0);
                 }
-                [b'[', ..] => self.cursor.skip_brackets()?,
+                [b'[', ..] if is_hint => self.cursor.skip_brackets()?,
+                [b'[', ..] => bail!(self.cursor.loc(), "operand bundles are not supported"),
                 // No keyword tells an attribute from the next instruction or label, but attributes stay on their line.
                 [b'"' | b'a'..=b'z', ..]
                     if !self.cursor.starts_line() && !crate::flow::is_terminator(self.cursor.peek_word()) =>
                 {
-                    let mut attrs = Attrs::default();
                     self.function_attribute(&mut attrs)?;
-                    no_inline |= attrs.has(&self.cx, key::NO_INLINE);
                 }
-                _ => return Ok(no_inline),
+                _ if attrs.0.is_empty() => return Ok(false),
+                _ => break,
             }
         }
+        self.globals.has_unique_call |= attrs.has(&self.cx, key::NO_DUPLICATE);
+        Ok(attrs.has(&self.cx, key::NO_INLINE))
     }
 }

@@ -22,6 +22,8 @@ struct Known<'a> {
 #[derive(Default)]
 pub struct Globals<'a> {
     known: Vec<Known<'a>>,
+    /// Whether the function being read has a `noduplicate` call, which inlining the function would copy.
+    pub has_unique_call: bool,
 }
 
 /// The initial value of a global.
@@ -77,8 +79,11 @@ impl<'a> Importer<'a> {
             .try_for_each(|entity| self.special_variable(*entity))?;
         for (index, &entity) in entities.iter().enumerate().filter(|(_, entity)| !is_reserved(entity.name)) {
             let Known { attrs, head } = &self.globals.known[index];
-            let (attrs, head) = (attrs.clone(), head.clone().filter(|_| entity.kind == EntityKind::Definition));
+            let (mut attrs, head) = (attrs.clone(), head.clone().filter(|_| entity.kind == EntityKind::Definition));
             let body = head.map_or_else(|| Ok(Body::new(&cx)), |head| self.function_body(entity, &head))?;
+            if std::mem::take(&mut self.globals.has_unique_call) {
+                attrs.set(&cx, func::key::NO_INLINE, cx.unit_attr());
+            }
             let opcode = if entity.kind == EntityKind::Variable { sw::GlobalVariable } else { func::Func };
             module.add(
                 Symbol {

@@ -174,7 +174,10 @@ impl<'a> Importer<'a> {
             }
             ("arithmetic.fence", &[value]) => self.build(sw::Freeze { value }),
             ("invariant.start", _) => self.poison(result?),
-            ("is.constant", _) => self.int(Type::I1, 0),
+            ("is.constant", operands) => {
+                let is_manifest = operands.iter().all(|&value| self.body.def_as(value, arith::Constant).is_some());
+                self.int(Type::I1, is_manifest.into())
+            }
             ("allow.runtime.check" | "allow.ubsan.check", _) => self.int(Type::I1, 1),
             ("objectsize", &[_, wants_least, ..]) => {
                 self.int(int_result?, self.body.const_bits(wants_least)? as i64 - 1)

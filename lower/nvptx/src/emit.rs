@@ -184,23 +184,30 @@ impl<'a> Printer<'a> {
         let rows = [
             ("nvvm.minctasm", ".minnctapersm", 75),
             ("nvvm.maxnreg", ".maxnreg", 75),
-            ("nvvm.cluster_dim", ".explicitcluster\n.reqnctapercluster", 90),
+            ("nvvm.cluster_dim", ".reqnctapercluster", 90),
             ("nvvm.maxclusterrank", ".maxclusterrank", 90),
         ];
         let mut keys = symbol.attrs.0.iter().map(|entry| self.cx.str(entry.name));
         if let Some(key) = keys.find(|&key| key.starts_with("nvvm.") && rows.iter().all(|row| row.0 != key)) {
             bail!(symbol.loc, "the function attribute `{key}` is not supported");
         }
+        let mut has_cluster_size = false;
         for (key, directive, sm) in rows {
-            let numbers = symbol.attrs.str(self.cx, key).map(|text| {
-                list(&mut text.split(',').filter_map(|number| number.trim().parse().ok()).filter(|&number| number > 0))
-            });
-            match numbers.filter(|numbers| !numbers.is_empty()) {
-                Some(_) if processor.sm < sm => {
-                    bail!(symbol.loc, "`{key}` needs sm_{sm}, but the target is {}", processor.name())
+            let Some(text) = symbol.attrs.str(self.cx, key) else { continue };
+            let numbers =
+                list(&mut text.split(',').filter_map(|number| number.trim().parse().ok()).filter(|&number| number > 0));
+            // Sizes of zero leave the size of the cluster to the launch.
+            let is_cluster = key == "nvvm.cluster_dim";
+            if processor.sm < sm && (is_cluster || !numbers.is_empty()) {
+                bail!(symbol.loc, "`{key}` needs sm_{sm}, but the target is {}", processor.name());
+            }
+            self.out.push_str(if is_cluster { ".explicitcluster\n" } else { "" });
+            if !numbers.is_empty() {
+                if has_cluster_size {
+                    bail!(symbol.loc, "a kernel cannot have both `nvvm.cluster_dim` and `{key}`");
                 }
-                Some(numbers) => self.out.extend([directive, " ", &numbers, "\n"]),
-                None => {}
+                has_cluster_size = is_cluster;
+                self.out.extend([directive, " ", &numbers, "\n"]);
             }
         }
         Ok(())

@@ -78,7 +78,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         processor: function.env.target_as()?,
         is_kernel: func::is_kernel(cx, symbol),
         contracts_all: function.env.options.contract_fast,
-        flushes_f32: func::denormal_mode(cx, symbol, true).starts_with("preserve-sign"),
+        flushes_f32: floats::is_ftz(func::denormal_mode(cx, symbol, true)),
         loc: symbol.loc,
         selected: vec![None; count],
         usage: vec![Usage::default(); count],

@@ -10,7 +10,7 @@ mod trigonometric;
 use std::f64::consts::{LN_2, LOG10_2};
 
 use stepwell_dialects::arith::{self, Fast, FastMath, FloatPredicate};
-use stepwell_dialects::{Constants, Emit, math};
+use stepwell_dialects::{Constants, Emit, func, math};
 use stepwell_ir::{Body, Build, Builder, Loc, Op, Opcode, Result, Rewrite, Type, Value, bail};
 use stepwell_passes::{Function, Pass};
 
@@ -47,9 +47,8 @@ fn run(function: &mut Function<'_>) -> Result<()> {
     if let Some(op) = body.root_ops().find(|&op| body.regions(op).len() > 0) {
         bail!(body.loc(op), "`expand-math` needs a function without nested regions");
     }
-    let (target, mode) =
-        (function.env.require_target()?, stepwell_dialects::func::denormal_mode(function.cx, function.symbol, true));
-    let flushes = mode.split(',').all(|half| matches!(half.trim(), "preserve-sign" | "positive-zero"));
+    let (target, mode) = (function.env.require_target()?, func::denormal_mode(function.cx, function.symbol, true));
+    let flushes = mode.results.flushes() && mode.inputs.flushes();
     rewrite_with_branches(body, |builder, op| {
         let opcode = builder.body.opcode(op);
         if !is_elementary(opcode) {

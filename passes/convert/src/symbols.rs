@@ -3,7 +3,7 @@
 use stepwell_dialects::func::{self, key};
 use stepwell_dialects::global::{Global, Linkage};
 use stepwell_dialects::{DataLayout, attr_text, gpu, llvm, memref, sw};
-use stepwell_ir::{Attr, Attrs, Block, Body, Context, Module, Result, Symbol, SymbolId, Traits, Type, bail, text};
+use stepwell_ir::{Attr, Attrs, Block, Body, Context, Loc, Module, Result, Symbol, SymbolId, Traits, Type, bail, text};
 use stepwell_passes::{Env, Pass};
 
 use crate::globals;
@@ -115,15 +115,14 @@ fn function_attrs(cx: &Context, symbol: &Symbol) -> Result<Attrs> {
                 (name, cx.string_attr(sizes.join(",")))
             }
             "passthrough" => {
-                cx.as_array(entry.value)
-                    .unwrap_or_default()
-                    .iter()
-                    .for_each(|&item| pass_through(cx, &mut attrs, item));
+                for &item in cx.as_array(entry.value).unwrap_or_default() {
+                    pass_through(cx, &mut attrs, item, symbol.loc)?;
+                }
                 continue;
             }
             "always_inline" => (key::ALWAYS_INLINE, entry.value),
-            "denormal_fp_math" => ("denormal-fp-math", entry.value),
-            "denormal_fp_math_f32" => ("denormal-fp-math-f32", entry.value),
+            "denormal_fp_math" => (key::DENORMALS, entry.value),
+            "denormal_fp_math_f32" => (key::DENORMALS_F32, entry.value),
             name @ (key::KERNEL
             | key::BLOCK_SIZE
             | key::TYPE
@@ -132,13 +131,17 @@ fn function_attrs(cx: &Context, symbol: &Symbol) -> Result<Attrs> {
             | "res_attrs"
             | "sym_visibility") => (name, entry.value),
             name if name.starts_with("sw.") || name.starts_with("amdgpu-") => (name, entry.value),
-            name @ ("nvvm.maxclusterrank" | "denormal-fp-math" | "denormal-fp-math-f32") => (name, entry.value),
+            name @ ("nvvm.maxclusterrank" | key::DENORMALS | key::DENORMALS_F32) => (name, entry.value),
             // These only allow what we need not do.
             "rocdl.uniform_work_group_size" | "rocdl.unsafe_fp_atomics" => continue,
-            name if name.starts_with("nvvm.") || name.starts_with("rocdl.") => {
+            name if name.starts_with("nvvm.") || name.starts_with("rocdl.") || name == "denormal_fpenv" => {
                 bail!(symbol.loc, "the function attribute `{name}` is not supported")
             }
-            _ => continue,
+            // MLIR has its own attribute for more and more of LLVM's keywords.
+            name => {
+                func::set_keyword_attribute(cx, &mut attrs, name, symbol.loc)?;
+                continue;
+            }
         };
         attrs.set(cx, name, value);
     }
@@ -146,15 +149,15 @@ fn function_attrs(cx: &Context, symbol: &Symbol) -> Result<Attrs> {
 }
 
 /// One of LLVM's attributes: a word, or a key and a value.
-fn pass_through(cx: &Context, attrs: &mut Attrs, item: Attr) {
+fn pass_through(cx: &Context, attrs: &mut Attrs, item: Attr, loc: Loc) -> Result<()> {
     match (cx.as_str(item), cx.as_array(item)) {
-        (Some("noinline" | "optnone"), _) => attrs.set(cx, key::NO_INLINE, cx.unit_attr()),
-        (Some("alwaysinline"), _) => attrs.set(cx, key::ALWAYS_INLINE, cx.unit_attr()),
+        (Some(word), _) => func::set_keyword_attribute(cx, attrs, word, loc)?,
         (_, Some(&[name, value])) if let (Some(name), Some(value)) = (cx.as_str(name), cx.as_str(value)) => {
             func::set_string_attribute(cx, attrs, name, value)
         }
         _ => {}
     }
+    Ok(())
 }
 
 /// Turns the extra arguments of a `gpu.func` into globals in shared memory and into allocations.

@@ -129,8 +129,10 @@ fn inline(module: &mut Module, env: &Env<'_>) -> Result<()> {
             module.bodies[id.index()] = body;
         }
         let is_called_once = mentions[id.index()] == 1 && is_discardable(module, id);
+        let pins_caller =
+            |&callee: &SymbolId| callee == id || module.symbols[callee].attrs.has(&module.cx, key::NO_DUPLICATE);
         sizes[id.index()] = inlined_size(module, id, env.options.opt_level, is_called_once)
-            .filter(|_| !references[id.index()].contains(&id));
+            .filter(|_| !references[id.index()].iter().any(pins_caller));
     }
     Ok(())
 }
@@ -139,13 +141,13 @@ fn inline(module: &mut Module, env: &Env<'_>) -> Result<()> {
 fn keeps_meaning(module: &Module, callee: SymbolId, caller: SymbolId) -> bool {
     let modes = |id: SymbolId, is_f32| {
         let mode = func::denormal_mode(&module.cx, &module.symbols[id], is_f32);
-        <[&str; 2]>::from(mode.split_once(',').unwrap_or((mode, mode)))
+        [mode.results, mode.inputs]
     };
     let agree = |is_f32| {
         modes(callee, is_f32)
             .into_iter()
             .zip(modes(caller, is_f32))
-            .all(|(own, other)| own == other || own == "dynamic")
+            .all(|(own, other)| own == other || own == func::Denormals::Dynamic)
     };
     agree(true) && agree(false) || module.symbols[callee].attrs.has(&module.cx, key::ALWAYS_INLINE)
 }

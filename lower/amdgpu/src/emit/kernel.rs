@@ -84,12 +84,10 @@ impl<'a> Kernel<'a> {
             .min(self.cpu.waves_for_scalars(self.scalars()))
     }
 
-    /// The hardware's mode for an attribute such as `"preserve-sign,ieee"`: a bit for keeping results, and one for inputs.
+    /// The hardware's mode for denormals: a bit for keeping results, and one for inputs.
     fn denormal_mode(&self, is_f32: bool) -> u32 {
-        let text = func::denormal_mode(self.cx, self.symbol, is_f32);
-        let (results, inputs) = text.split_once(',').unwrap_or((text, text));
-        let keeps = |mode: &str| u32::from(!matches!(mode.trim(), "preserve-sign" | "positive-zero"));
-        keeps(results) << 1 | keeps(inputs)
+        let mode = func::denormal_mode(self.cx, self.symbol, is_f32);
+        u32::from(!mode.results.flushes()) << 1 | u32::from(!mode.inputs.flushes())
     }
 
     fn accumulator_offset(&self) -> u32 {

@@ -8,6 +8,8 @@ use stepwell_ir::{Result, Symbol, SymbolId, bail};
 
 use super::{Printer, linkage_prefix};
 
+const MAX_CONSTANT: u64 = 64 << 10;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
     Waiting,
@@ -19,7 +21,7 @@ impl Printer<'_> {
     /// PTX cannot declare a variable ahead, so each comes after those whose address it holds.
     pub(super) fn variables(&mut self) -> Result<()> {
         let symbols = &self.module.symbols;
-        let mut progress = vec![Progress::Waiting; symbols.table_size()];
+        let (mut progress, mut constant_bytes) = (vec![Progress::Waiting; symbols.table_size()], 0);
         let is_variable = |id: &SymbolId| symbols[*id].opcode == sw::GlobalVariable;
         let mut stack: Vec<(SymbolId, bool)> =
             symbols.ids().iter().rev().copied().filter(is_variable).map(|id| (id, false)).collect();
@@ -31,7 +33,7 @@ impl Printer<'_> {
                 }
                 (_, true) => {
                     progress[id.index()] = Progress::Printed;
-                    self.variable(&symbols[id])?;
+                    self.variable(&symbols[id], &mut constant_bytes)?;
                 }
                 (Progress::Waiting, false) => {
                     progress[id.index()] = Progress::Open;
@@ -47,7 +49,7 @@ impl Printer<'_> {
         Ok(())
     }
 
-    fn variable(&mut self, symbol: &Symbol) -> Result<()> {
+    fn variable(&mut self, symbol: &Symbol, constant_bytes: &mut u64) -> Result<()> {
         let (global, name) = (Global::of(self.cx, symbol), self.name(symbol.name));
         let bytes = global.bytes.unwrap_or_default();
         let is_zeroed = global.relocations.is_empty() && bytes.iter().all(|&byte| byte == 0);
@@ -58,6 +60,15 @@ impl Printer<'_> {
             Space::SHARED => bail!(symbol.loc, "a variable in shared memory cannot have an initial value"),
             Space(number) => bail!(symbol.loc, "NVPTX has no variables in address space {number}"),
         };
+        if global.space == Space::CONSTANT && !global.is_declaration {
+            *constant_bytes = constant_bytes.next_multiple_of(global.align.bytes()) + global.size;
+            if *constant_bytes > MAX_CONSTANT {
+                bail!(
+                    symbol.loc,
+                    "with this variable the module has {constant_bytes} bytes of constant memory, but PTX allows {MAX_CONSTANT}"
+                );
+            }
+        }
         // A shared variable is one for each block, so there is nothing to link it with.
         let linkage = if global.space == Space::SHARED {
             Linkage::Internal

@@ -2,6 +2,7 @@
 
 use stepwell_dialect_nvptx::{self as ptx, Kind, Mode, Suffixes};
 use stepwell_dialects::arith::{self, Accuracy, Fast, FastMath, FloatCompare};
+use stepwell_dialects::func::{DenormalMode, Denormals};
 use stepwell_dialects::{Constants, math, sw};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Build, Op, Type, Value};
@@ -18,6 +19,12 @@ pub(super) fn float_kind(ty: Type) -> Kind {
         (Type::F32, _) => Kind::F32,
         _ => Kind::F64,
     }
+}
+
+/// `.ftz` flushes both results and inputs, and keeps their signs. Flushing results is only allowed, while keeping
+/// inputs is required.
+pub(super) fn is_ftz(mode: DenormalMode) -> bool {
+    mode.results == Denormals::PreserveSign && mode.inputs != Denormals::Ieee
 }
 
 impl Selector<'_> {

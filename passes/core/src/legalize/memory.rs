@@ -45,8 +45,11 @@ impl Legalizer<'_, '_> {
             let access = Access { align: Some(align.at_offset(offset.into())), ..access };
             let widths = [32, 16, 12, 8, 4, 2];
             let bytes = widths.into_iter().find(|&bytes| bytes <= size - offset && allows(bytes, access)).unwrap_or(1);
-            let chunk = chunk_type(self.s.layout, ty.element(), bytes);
-            if chunk == ty {
+            // The lanes of a vector access are not atomic together.
+            let is_whole = ty.is_vector() && access.ordering != Ordering::NotAtomic;
+            let element = if is_whole { Type::int(8 * bytes.min(8)) } else { ty.element() };
+            let chunk = chunk_type(self.s.layout, element, bytes);
+            if chunk == ty && !is_whole {
                 return None;
             }
             chunks.push(Chunk { offset, ty: chunk, access });

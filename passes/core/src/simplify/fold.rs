@@ -18,6 +18,13 @@ pub fn fold(body: &Body, op: Op) -> Option<u64> {
         arith::NegF => Some(bits[0] ^ sign),
         math::AbsF => Some(bits[0] & !sign),
         math::CopySign => Some(bits[0] & !sign | bits[1] & sign),
+        // The function's mode may make a zero of it.
+        _ if from
+            .float_kind()
+            .is_some_and(|kind| bits.iter().any(|bits| (1..1 << kind.fraction_bits()).contains(&(bits & !sign)))) =>
+        {
+            None
+        }
         _ if from.is_float() => {
             let value =
                 |index: usize| operands.get(index).and_then(|&operand| body.const_float(operand)).unwrap_or(0.0);
