@@ -7,7 +7,9 @@ use stepwell_ir::{Attrs, Body, Context, Ident, Op, Result, Symbol, Type, dialect
 use crate::formats::RETURN;
 use crate::function::{self, verify_call, verify_function, verify_return};
 
-pub use crate::llvm_attributes::{DenormalMode, Denormals, denormal_mode, set_keyword_attribute, set_string_attribute};
+pub use crate::llvm_attributes::{
+    DenormalMode, Denormals, denormal_mode, is_kernel_convention, set_keyword_attribute, set_string_attribute,
+};
 
 props! {
     /// The properties of a direct call.

@@ -58,6 +58,15 @@ pub fn set_keyword_attribute(cx: &Context, attrs: &mut Attrs, word: &str, loc: L
     Ok(())
 }
 
+/// Whether a calling convention is a kernel's; `None` if we lack it.
+pub fn is_kernel_convention(name: &str) -> Option<bool> {
+    match name {
+        "ptx_kernel" | "amdgpu_kernel" | "spir_kernel" => Some(true),
+        "ccc" | "fastcc" | "coldcc" | "ptx_device" | "spir_func" => Some(false),
+        _ => None,
+    }
+}
+
 /// What becomes of a denormal number.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Denormals {

@@ -1,6 +1,6 @@
 //! The properties of ops that access memory.
 
-use stepwell_ir::{Align, Body, EnumSpelling, Op, Props, Traits, Type, Value, prop_enum, props};
+use stepwell_ir::{Align, Body, EnumSpelling, Loc, Op, Props, Result, Traits, Type, Value, bail, prop_enum, props};
 
 use crate::{ptr, sw};
 
@@ -34,6 +34,28 @@ impl Ordering {
     /// Whether earlier accesses must stay before this one.
     pub fn releases(self) -> bool {
         self >= Self::Release
+    }
+
+    /// The weakest ordering that serves for both, such as those of a compare-exchange that succeeds and one that fails.
+    pub fn covering(self, other: Self) -> Self {
+        match (self.min(other), self.max(other)) {
+            (Self::Acquire, Self::Release) => Self::AcqRel,
+            (_, stronger) => stronger,
+        }
+    }
+}
+
+impl Scope {
+    /// The scope that either target's `syncscope` names, and whether it concerns only one address space.
+    pub fn from_llvm(name: &str, loc: Loc) -> Result<(Self, bool)> {
+        let scope = match name.trim_end_matches("one-as").trim_end_matches('-') {
+            "" => Self::System,
+            "device" => Self::Agent,
+            "block" => Self::Workgroup,
+            stem if let Some(scope) = Self::from_name(stem) => scope,
+            _ => bail!(loc, "the synchronisation scope `{name}` is not supported"),
+        };
+        Ok((scope, name.ends_with("one-as")))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The `sw` dialect: what LLVM IR and our passes need, and upstream's portable dialects lack.
 
 use stepwell_ir::define::constraints::*;
-use stepwell_ir::{Align, Attrs, Body, Context, Ident, Op, Props, Traits, Value, dialect, props};
+use stepwell_ir::{Align, Attrs, Body, Build, Context, Ident, Op, Opcode, Props, Traits, Value, dialect, props};
 
 use crate::arith::FastMath;
 use crate::checks::*;
@@ -186,9 +186,17 @@ pub fn call_arguments(body: &Body, op: Op) -> &[Value] {
     &body.operands(op)[usize::from(body.opcode(op) == CallIndirect)..]
 }
 
-/// Says how the source of a block copy is aligned.
-pub fn set_source_alignment(body: &mut Body, op: Op, align: Align) {
-    let (cx, mut attrs) = (body.cx().clone(), Attrs::of(body.cx(), body.attrs(op)));
-    attrs.set(&cx, SOURCE_ALIGNMENT, cx.int_attr(align.bytes() as i64));
-    body.set_attrs(op, attrs.intern(&cx));
+/// Builds a block copy or fill, given the alignments of its destination and its source.
+pub fn transfer(
+    b: &mut impl Build,
+    opcode: Opcode,
+    operands: &[Value],
+    [align, source]: [Option<Align>; 2],
+    volatile: bool,
+) {
+    let op = b.op(opcode, operands, &[], Transfer { align, volatile }.pack());
+    let (cx, mut attrs) = (b.body().cx(), Attrs::default());
+    source.inspect(|align| attrs.set(cx, SOURCE_ALIGNMENT, cx.int_attr(align.bytes() as i64)));
+    let attrs = attrs.intern(cx);
+    b.body_mut().set_attrs(op, attrs);
 }

@@ -24,13 +24,13 @@ impl<'a> Importer<'a> {
     /// Reads a calling convention, if there is one, and says whether it is a kernel's.
     pub(crate) fn calling_convention(&mut self) -> Result<bool> {
         let (loc, word) = (self.cursor.loc(), self.cursor.peek_word());
-        let is_kernel = matches!(word, "ptx_kernel" | "amdgpu_kernel" | "spir_kernel");
-        if is_kernel || matches!(word, "ccc" | "fastcc" | "coldcc" | "ptx_device" | "spir_func") {
+        let is_kernel = func::is_kernel_convention(word);
+        if is_kernel.is_some() {
             self.cursor.advance(word.len());
         } else if word.ends_with("cc") || word.starts_with("amdgpu_") || word.starts_with("cc") {
             bail!(loc, "the calling convention `{word}` is not supported");
         }
-        Ok(is_kernel)
+        Ok(is_kernel == Some(true))
     }
 
     /// Reads all of a function that stands before its body.

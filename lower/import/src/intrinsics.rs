@@ -2,8 +2,7 @@
 
 use smallvec::smallvec;
 use stepwell_dialects::arith::{self, Accuracy, FloatPredicate, IntPredicate};
-use stepwell_dialects::sw::{self, Transfer};
-use stepwell_dialects::{Constants, Emit, PointerType, Space, intrinsic, low_mask, math, ptr};
+use stepwell_dialects::{Constants, Emit, PointerType, Space, intrinsic, low_mask, math, ptr, sw};
 use stepwell_ir::{Align, Build, Opcode, Props, Result, Type, Value, bail};
 
 use crate::Importer;
@@ -275,10 +274,9 @@ impl<'a> Importer<'a> {
 
     fn transfer(&mut self, opcode: Opcode, call: &Call) -> Option<Values> {
         let [destination, source, bytes, ref rest @ ..] = call.values[..] else { return None };
-        let (align, source_align) = (self.pointee_align(call, 0), self.pointee_align(call, 1));
-        let transfer = Transfer { align, volatile: self.body.const_bits(*rest.last()?)? != 0 };
-        let op = self.op(opcode, &[destination, source, bytes], &[], transfer.pack());
-        source_align.inspect(|&align| sw::set_source_alignment(&mut self.body, op, align));
+        let (aligns, volatile) =
+            ([0, 1].map(|index| self.pointee_align(call, index)), self.body.const_bits(*rest.last()?)? != 0);
+        sw::transfer(self, opcode, &[destination, source, bytes], aligns, volatile);
         Some(Values::new())
     }
 

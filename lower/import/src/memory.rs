@@ -94,19 +94,11 @@ impl Importer<'_> {
         let (mut scope, mut one_space, mut ordering) = (Scope::System, false, Ordering::NotAtomic);
         if self.cursor.eat_word("syncscope") {
             let (loc, name) = (self.cursor.loc(), self.in_parens(|this| this.cursor.string())?);
-            one_space = name.ends_with("one-as");
-            scope = match name.trim_end_matches("one-as").trim_end_matches('-') {
-                "" => Scope::System,
-                "device" => Scope::Agent,
-                "block" => Scope::Workgroup,
-                name if let Some(scope) = Scope::from_name(name) => scope,
-                _ => bail!(loc, "the synchronisation scope `{name}` is not supported"),
-            };
+            (scope, one_space) = Scope::from_llvm(name, loc)?;
         }
-        // A compare-exchange has a second ordering, for when it fails. One that covers both serves for both.
+        // A compare-exchange has a second ordering, for when it fails.
         while is_atomic && let Some(next) = self.cursor.keyword(Ordering::from_name) {
-            let is_both = ordering == Ordering::Release && next == Ordering::Acquire;
-            ordering = if is_both { Ordering::AcqRel } else { ordering.max(next) };
+            ordering = ordering.covering(next);
         }
         if is_atomic && ordering == Ordering::NotAtomic {
             return Err(self.cursor.expected("an atomic ordering"));

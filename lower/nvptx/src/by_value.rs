@@ -5,9 +5,7 @@ use stepwell_dialects::abi::{self, ParamFlags, Passing, Signature};
 use stepwell_dialects::memory::Access;
 use stepwell_dialects::{Constants, Emit, Space, func, ptr, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{
-    Align, Attrs, Body, Build, Builder, Cfg, Op, Props, Result, Rewrite, Type, Value, bail, limits, rewrite,
-};
+use stepwell_ir::{Align, Attrs, Body, Build, Builder, Cfg, Op, Result, Rewrite, Type, Value, bail, limits, rewrite};
 use stepwell_passes::Function;
 
 use crate::processor::{PARAMETERS, Processor};
@@ -133,9 +131,7 @@ fn place_parameters(function: &mut Function<'_>, signature: &Signature, has_gene
 fn copy_object(b: &mut Builder<'_>, copy: Value, object: Value, size: u32, align: Align, is_kernel: bool) {
     if is_kernel {
         let bytes = b.int(Type::I32, size.into());
-        let op =
-            b.op(sw::MemCopy, &[copy, object, bytes], &[], sw::Transfer { align: Some(align), volatile: false }.pack());
-        return sw::set_source_alignment(b.body, op, align);
+        return sw::transfer(b, sw::MemCopy, &[copy, object, bytes], [Some(align); 2], false);
     }
     for (offset, ty) in pieces(size, align) {
         let (piece, bytes) = (load_piece(b, object, offset, ty, align), b.int(Type::I32, offset.into()));

@@ -188,7 +188,8 @@ impl<'a> Printer<'a> {
             ("nvvm.maxclusterrank", ".maxclusterrank", 90),
         ];
         let mut keys = symbol.attrs.0.iter().map(|entry| self.cx.str(entry.name));
-        if let Some(key) = keys.find(|&key| key.starts_with("nvvm.") && rows.iter().all(|row| row.0 != key)) {
+        let is_known = |key| rows.iter().any(|row| row.0 == key) && symbol.attrs.str(self.cx, key).is_some();
+        if let Some(key) = keys.find(|&key| key.starts_with("nvvm.") && !is_known(key)) {
             bail!(symbol.loc, "the function attribute `{key}` is not supported");
         }
         let mut has_cluster_size = false;

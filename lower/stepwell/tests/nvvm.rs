@@ -17,18 +17,12 @@ fn names(pattern: &str) -> Vec<String> {
 /// A function that calls the intrinsic with pointers into `space`, and returns its results.
 fn caller(name: &str, space: u32) -> String {
     let (row, captures) = table::find(name).unwrap();
-    let float_bits = captures.iter().rev().find_map(|&capture| match capture {
-        "f16" | "bf16" | "16" => Some(16),
-        "f32" | "f16x2" | "bf16x2" | "32" => Some(32),
-        "f64" | "64" => Some(64),
-        _ => None,
-    });
     let ty = |letter| match letter {
         'a' | 's' => format!("ptr addrspace({space})"),
         'p' => "i1".to_owned(),
         'h' => "i16".to_owned(),
         'l' => "i64".to_owned(),
-        't' => format!("i{}", float_bits.unwrap()),
+        't' => format!("i{}", table::typed_bits(&captures).unwrap()),
         _ => "i32".to_owned(),
     };
     let (outputs, inputs) = row.signature.split_once('=').unwrap();

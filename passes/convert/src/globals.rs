@@ -5,6 +5,7 @@ use stepwell_dialects::llvm::types::Aggregate;
 use stepwell_dialects::{Space, llvm};
 use stepwell_ir::{Align, Attr, AttrData, Attrs, Body, Context, Loc, Result, Symbol, Type, bail, limits};
 
+use crate::attributes::{llvm_linkage, llvm_visibility};
 use crate::types::{MemRef, Types, plain};
 
 /// The attributes of a variable that only this module can see.
@@ -47,6 +48,9 @@ pub fn from_memref(types: &mut Types<'_>, symbol: &Symbol) -> Result<Attrs> {
 
 pub fn from_llvm(types: &mut Types<'_>, symbol: &Symbol, initializer: &Body) -> Result<Attrs> {
     let cx = types.cx;
+    if symbol.attrs.has(cx, "thread_local_") {
+        bail!(symbol.loc, "`thread_local` symbols are not supported");
+    }
     let ty = declared_type(cx, symbol, "global_type")?;
     let shape = types.shape(ty)?.clone();
     let (mut value, mut is_zero) = (symbol.attrs.get(cx, "value"), false);
@@ -59,12 +63,16 @@ pub fn from_llvm(types: &mut Types<'_>, symbol: &Symbol, initializer: &Body) -> 
         }
     }
     let bytes = value.map(|value| image(types, value, ty, shape.size)).transpose()?.or(is_zero.then(Vec::new));
-    let linkage = crate::symbols::llvm_linkage(cx, symbol)?;
+    let linkage = llvm_linkage(cx, symbol)?;
     let is_declaration = linkage == Linkage::External && value.is_none() && initializer.is_declaration();
-    let space = Space(symbol.attrs.int(cx, "addr_space").unwrap_or(0) as u16 & Space::MAX.0);
+    let space = match symbol.attrs.int(cx, "addr_space").unwrap_or(0) {
+        number if (0..=Space::MAX.0.into()).contains(&number) => Space(number as u16),
+        number => bail!(symbol.loc, "address space {number} is past the limit of {}", Space::MAX.0),
+    };
     let global = Global { is_declaration, bytes: bytes.as_deref(), ..Global::new(space, shape.size, shape.align) };
     let mut attrs = describe(cx, symbol, global);
     linkage.write(cx, &mut attrs);
+    llvm_visibility(cx, symbol, &mut attrs);
     Ok(attrs)
 }
 

@@ -3,6 +3,7 @@
 //! They leave what the LLVM importer gives: one flat module of `func`, `cf`, `arith`, `math`, `ptr`, `vector`, `sw` and
 //! intrinsics, on numbers, pointers and vectors of them. Each returns at once from code that has nothing for it.
 
+mod attributes;
 mod branches;
 mod globals;
 mod hardware;

@@ -9,6 +9,7 @@ mod gpu;
 mod llvm;
 mod llvm_memory;
 mod memref;
+mod memref_accesses;
 mod ptr;
 mod stack;
 mod vector;

@@ -75,3 +75,31 @@ func.func @f() {
 
 // expected-error @+1 {{past the limit of 4294967295 bytes}}
 memref.global @huge : memref<4294967296x4294967296xf32> = uninitialized
+
+// -----
+
+// expected-error @+1 {{`thread_local` symbols are not supported}}
+llvm.mlir.global external thread_local @own(1 : i32) {addr_space = 1 : i32} : i32
+
+// -----
+
+// expected-error @+1 {{the calling convention `amdgpu_gfxcc` is not supported}}
+llvm.func amdgpu_gfxcc @f()
+
+// -----
+
+// expected-error @+1 {{`llvm.inalloca` is not supported}}
+llvm.func @f(!llvm.ptr {llvm.inalloca = i32})
+
+// -----
+
+// expected-error @+1 {{`returns_twice` is not supported}}
+llvm.func @f() attributes {passthrough = ["returns_twice"]}
+
+// -----
+
+llvm.func @f(%callee: !llvm.ptr, %state: i32) {
+  // expected-error @+1 {{operand bundles are not supported}}
+  "llvm.call"(%callee, %state) <{op_bundle_sizes = array<i32: 1>, op_bundle_tags = ["deopt"], operandSegmentSizes = array<i32: 1, 1>}> : (!llvm.ptr, i32) -> ()
+  llvm.return
+}

@@ -6,7 +6,7 @@ use stepwell_dialects::global::{self, Global, Linkage};
 use stepwell_dialects::{DataLayout, Emit, Space, sw};
 use stepwell_ir::entity::SecondaryMap;
 use stepwell_ir::{
-    Block, Body, Build, Builder, Cfg, Ident, Module, Op, Props, Result, Rewrite, SymbolId, Type, Value, rewrite,
+    Block, Body, Build, Builder, Cfg, Ident, Module, Op, Result, Rewrite, SymbolId, Type, Value, rewrite,
 };
 
 use crate::copy::OpCopy;
@@ -184,13 +184,7 @@ fn inline_call(
             );
             allocas.extend(b.body.ops_mut(b.block).pop());
             let (source, bytes) = (arguments[range.start], b.int(layout.index_type(Space::PRIVATE), size.into()));
-            let transfer = b.op(
-                sw::MemCopy,
-                &[copy, source, bytes],
-                &[],
-                sw::Transfer { align: Some(align), volatile: false }.pack(),
-            );
-            sw::set_source_alignment(b.body, transfer, align);
+            sw::transfer(b, sw::MemCopy, &[copy, source, bytes], [Some(align); 2], false);
             arguments[range.start] = b.convert(sw::SpaceCast, copy, b.ty(source));
         }
     }

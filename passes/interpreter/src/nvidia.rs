@@ -123,7 +123,6 @@ fn arithmetic(step: &mut Step<'_>, name: &str, modifiers: &[&str]) -> Outcome {
         ("lg2", ..) => |format, [a, ..], _| format.nearest(a.log2()),
         ("sin", ..) => |format, [a, ..], _| format.nearest(a.sin()),
         ("cos", ..) => |format, [a, ..], _| format.nearest(a.cos()),
-        ("tanh", ..) => |format, [a, ..], _| format.nearest(a.tanh()),
         _ => return unknown(),
     };
     let (Some(from), Some(to)) = (from, to) else { return unknown() };

@@ -226,6 +226,16 @@ pub fn find(name: &str) -> Option<(&'static Row, Captures)> {
     ROWS.iter().find(|row| matches(row.name, name, &mut captures)).map(|row| (row, captures))
 }
 
+/// The width that `t` stands for in a signature.
+pub fn typed_bits(captures: &[&str]) -> Option<u32> {
+    captures.iter().rev().find_map(|&capture| match capture {
+        "f16" | "bf16" | "16" => Some(16),
+        "f32" | "f16x2" | "bf16x2" | "32" => Some(32),
+        "f64" | "64" => Some(64),
+        _ => None,
+    })
+}
+
 fn matches(pattern: &'static str, name: &str, captures: &mut Captures) -> bool {
     let same = pattern.bytes().zip(name.bytes()).take_while(|&(a, b)| a == b && a != b'(').count();
     if !matches!(pattern.as_bytes().get(same), None | Some(b'(')) {

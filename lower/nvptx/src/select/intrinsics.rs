@@ -17,7 +17,7 @@ pub(super) struct Resolved {
     text: Ident,
     signature: &'static str,
     /// The width that `t` stands for.
-    float_bits: u32,
+    typed_bits: u32,
 }
 
 fn is_constant(letter: u8) -> bool {
@@ -49,7 +49,7 @@ impl Selector<'_> {
             _ => return Err(self.unsupported(op)),
         };
         let effects = if self.body.traits(op).is_removable() { Effects::Pure } else { Effects::Any };
-        self.instantiate(op, Resolved { text: self.body.cx().ident(&text), signature, float_bits: 0 }, effects)
+        self.instantiate(op, Resolved { text: self.body.cx().ident(&text), signature, typed_bits: 0 }, effects)
     }
 
     fn resolve(&mut self, op: Op) -> Result<Resolved> {
@@ -88,16 +88,10 @@ impl Selector<'_> {
             rest = &after[1..];
         }
         text.extend([rest, if row.ptx.starts_with('{') { "" } else { ";" }]);
-        let width = |capture: &&str| match *capture {
-            "f16" | "bf16" | "16" => Some(16),
-            "f32" | "f16x2" | "bf16x2" | "32" => Some(32),
-            "f64" | "64" => Some(64),
-            _ => None,
-        };
         let resolved = Resolved {
             text: self.body.cx().ident(&text),
             signature: row.signature,
-            float_bits: captures.iter().rev().find_map(width).unwrap_or(0),
+            typed_bits: table::typed_bits(&captures).unwrap_or(0),
         };
         self.templates.insert(key, resolved);
         Ok(resolved)
@@ -136,7 +130,7 @@ impl Selector<'_> {
     fn instantiate(
         &mut self,
         op: Op,
-        Resolved { text, signature, float_bits }: Resolved,
+        Resolved { text, signature, typed_bits }: Resolved,
         effects: Effects,
     ) -> Result<()> {
         let (outputs, inputs) = signature.split_once('=').unwrap_or_default();
@@ -150,7 +144,7 @@ impl Selector<'_> {
                     == [(b'p', 1), (b'h', 16), (b'r', 32), (b'l', 64)]
                         .into_iter()
                         .find(|class| class.0 == letter)
-                        .map_or(float_bits, |class| class.1)
+                        .map_or(typed_bits, |class| class.1)
             }
         };
         let values: Values = self.body.results(op).chain(self.body.operands(op).iter().copied()).collect();

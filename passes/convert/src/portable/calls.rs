@@ -6,6 +6,7 @@ use stepwell_dialects::{func, intrinsic, llvm, sw};
 use stepwell_ir::{Attr, Attrs, Build, Builder, Loc, Op, Props, Result, SymbolId, Type, bail};
 
 use super::{Lowering, Values};
+use crate::attributes::is_kernel_convention;
 use crate::globals::alignment;
 
 const FLAGS: [(&str, ParamFlags); 7] = [
@@ -29,7 +30,12 @@ impl Lowering<'_, '_> {
                 flags: FLAGS.iter().filter(|flag| attr(flag.0).is_some()).map(|flag| flag.1).collect(),
                 ..Param::default()
             };
-            let mut object = |ty| self.types.shape(ty).map(|shape| (shape.size as u32, asked.unwrap_or(shape.align)));
+            if let Some(key) = ["llvm.inalloca", "llvm.preallocated"].into_iter().find(|key| attr(key).is_some()) {
+                bail!(Loc::UNKNOWN, "`{key}` is not supported");
+            }
+            let slot_align = alignment(cx, attr("llvm.alignstack")).or(asked);
+            let mut object =
+                |ty| self.types.shape(ty).map(|shape| (shape.size as u32, slot_align.unwrap_or(shape.align)));
             let pointee = |key| attr(key).and_then(|ty| cx.as_type(ty));
             if Aggregate::of(cx, ty).is_some() {
                 let ((size, align), offsets) = (object(ty)?, leaves.iter().map(|leaf| leaf.1 as u32).collect());
@@ -77,6 +83,12 @@ impl Lowering<'_, '_> {
     pub(super) fn call(&mut self, b: &mut Builder<'_>, op: Op) -> Result<Values> {
         let (cx, opcode, operands) = (self.cx, b.body.opcode(op), Values::from_slice(b.body.operands(op)));
         let old = Attrs::of(cx, b.body.attrs(op));
+        if old.get(cx, "op_bundle_sizes").and_then(|sizes| cx.as_ints(sizes)).is_some_and(|sizes| !sizes.is_empty()) {
+            bail!(b.loc, "operand bundles are not supported");
+        }
+        if old.get(cx, "CConv").map_or(Ok(false), |convention| is_kernel_convention(cx, convention, b.loc))? {
+            bail!(b.loc, "a kernel cannot be called");
+        }
         let callee = old.get(cx, "callee").and_then(|callee| cx.as_symbol(callee));
         let (new_opcode, props) = match opcode {
             func::Call => (func::Call, b.body.raw_props(op)),

@@ -5,44 +5,23 @@ use stepwell_dialects::llvm::types::Aggregate;
 use stepwell_dialects::memory::{Access, Ordering, Scope};
 use stepwell_dialects::ptr::{self, PtrAddFlags};
 use stepwell_dialects::{Constants, Emit, PointerType, llvm, sw};
-use stepwell_ir::{Align, Attrs, Body, Build, Builder, Op, Opcode, Props, Result, Rewrite, Type, Value, bail};
+use stepwell_ir::{Body, Build, Builder, Op, Result, Rewrite, Type, Value, bail};
 
 use super::{Lowering, Values, numbers, refuse};
 use crate::globals::alignment;
 use crate::types::{plain, unsupported};
 
-/// A block copy or fill, given the alignments of its destination and its source.
-pub(super) fn transfer(
-    b: &mut Builder<'_>,
-    opcode: Opcode,
-    operands: &[Value],
-    [align, source]: [Option<Align>; 2],
-    volatile: bool,
-) {
-    let (op, cx, mut attrs) =
-        (b.op(opcode, operands, &[], sw::Transfer { align, volatile }.pack()), b.body.cx(), Attrs::default());
-    source.inspect(|align| attrs.set(cx, sw::SOURCE_ALIGNMENT, cx.int_attr(align.bytes() as i64)));
-    b.body.set_attrs(op, attrs.intern(cx));
-}
-
 /// The properties of an access. Its own start as those of [`llvm::Access`] do.
 fn access(body: &Body, op: Op) -> Result<Access> {
     let (cx, llvm::Access { ordering, volatile, invariant }) = (body.cx(), body.props(op));
     let written = body.attr(op, "syncscope").and_then(|name| cx.as_str(name)).unwrap_or("");
-    let scope = match written.trim_end_matches("one-as").trim_end_matches('-') {
-        "" => Scope::System,
-        "device" => Scope::Agent,
-        "block" => Scope::Workgroup,
-        name => {
-            Scope::from_name(name).map_or_else(|| bail!(body.loc(op), "the scope `{written}` is not supported"), Ok)?
-        }
-    };
+    let (scope, one_space) = Scope::from_llvm(written, body.loc(op))?;
     Ok(Access {
         align: alignment(cx, body.attr(op, "alignment")),
         ordering: ordering.into(),
         invariant: invariant && body.opcode(op) == llvm::Load,
         nontemporal: body.attr(op, "nontemporal").is_some(),
-        one_space: written.ends_with("one-as"),
+        one_space,
         volatile,
         scope,
         ..Access::default()
@@ -75,7 +54,7 @@ impl Lowering<'_, '_> {
                     llvm::MemMove => sw::MemMove,
                     _ => sw::MemSet,
                 };
-                transfer(b, opcode, operands, aligns, volatile);
+                sw::transfer(b, opcode, operands, aligns, volatile);
             }
             (llvm::LifetimeStart | llvm::LifetimeEnd, _) => {}
             _ => return refuse(b.body, op),
@@ -161,8 +140,7 @@ impl Lowering<'_, '_> {
             (llvm::CmpXchg, &[address, expected, new]) => {
                 let (mut access, failure) =
                     (access(b.body, op)?, Ordering::from(b.body.props::<llvm::Exchange>(op).failure));
-                let is_both = failure.acquires() && access.ordering == Ordering::Release;
-                access.ordering = if is_both { failure.max(Ordering::AcqRel) } else { access.ordering.max(failure) };
+                access.ordering = access.ordering.covering(failure);
                 let old = b.build(sw::CompareExchange { address, expected, new, access });
                 let [found, wanted] = [old, expected]
                     .map(|value| if b.ty(value).is_int() { Ok(value) } else { self.address_number(b, value) });
