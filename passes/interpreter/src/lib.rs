@@ -7,6 +7,7 @@ mod access;
 mod amdgpu;
 mod evaluate;
 mod floats;
+mod frame;
 mod integers;
 mod nvidia;
 mod program;
