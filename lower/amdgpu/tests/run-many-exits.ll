@@ -1,10 +1,9 @@
 ; RUN: stepwell-llc %s -mcpu=gfx942 -mattr=+check-allocation -filetype=hsaco -o %t.hsaco && stepwell-run %t.hsaco --launch %S/self-check.json
 ; RUN: stepwell-llc %s -mcpu=gfx942 -o - | FileCheck %s
-; Once many masks wait, a chain of divergent exits has no skip after each, which would pass all the masks on.
+; Lanes that wait at many blocks below one dominator hold tickets, so no masks are joined.
 
-; CHECK: v_cmp_eq_u32{{.*}} 18,
-; CHECK-NOT: s_cbranch
-; CHECK: v_cmp_eq_u32{{.*}} 19,
+; CHECK-NOT: s_or_b64
+; CHECK: s_endpgm
 define amdgpu_kernel void @check() {
   %count = alloca i32, addrspace(5)
   %item = call i32 @llvm.amdgcn.workitem.id.x()

@@ -24,6 +24,10 @@ use crate::machine::{FrameAccess, Machine};
 /// What is added to the distance of a use that comes after the current loop.
 const AFTER_LOOP: u64 = 1 << 32;
 
+/// The most scalar words that are spilled at once to save looking for them one by one, and how gladly each must go.
+const BATCH: usize = 48;
+const DISTANT: u64 = 512;
+
 #[derive(Clone, Copy)]
 struct Access {
     slot: Option<Value>,
@@ -109,7 +113,12 @@ impl Allocator<'_> {
         let missing = count.saturating_sub((self.free() & among).len());
         if missing != 0 {
             let victims = self.victims(among & self.usable & !self.locked, spared);
-            self.evict_most_wanted(victims, missing);
+            // Where many more words are live than fit, the next ops will need room too.
+            let peak =
+                if self.bank == Bank::Scalar { self.liveness.peaks[self.position][self.bank as usize] } else { 0 };
+            let distant = victims.iter().filter(|victim| victim.0 >= DISTANT).count();
+            let batch = ((peak as usize).saturating_sub(self.usable.len()) / 4).min(distant).min(BATCH);
+            self.evict_most_wanted(victims, missing.max(batch));
         }
     }
 

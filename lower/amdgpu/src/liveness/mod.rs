@@ -59,10 +59,11 @@ fn members((word, bits): Chunk) -> impl Iterator<Item = usize> {
 /// Where the chunk of a number is in a set, or would be.
 #[inline]
 fn find(set: &[Chunk], number: u32) -> Result<usize, usize> {
-    match set {
-        [first, ..] if first.0 == number / 64 => Ok(0),
-        [_, second, ..] if second.0 == number / 64 => Ok(1),
-        _ => set.binary_search_by_key(&(number / 64), |chunk| chunk.0),
+    let (word, Some(first)) = (number / 64, set.first()) else { return Err(0) };
+    // Most sets have no gaps.
+    match word.wrapping_sub(first.0) as usize {
+        index if set.get(index).is_some_and(|chunk| chunk.0 == word) => Ok(index),
+        _ => set.binary_search_by_key(&word, |chunk| chunk.0),
     }
 }
 

@@ -11,6 +11,9 @@ use stepwell_passes::analysis::Nesting;
 
 use super::{entry_constant, irreducible, merge_edges, split_edge};
 
+/// A side of a branch with more blocks than this goes after a shorter one.
+const LONG_SIDE: usize = 32;
+
 pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     let body = &mut *function.body;
     for &block in body.blocks(Body::ROOT) {
@@ -25,7 +28,7 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     // Mostly this leaves nothing to add afterwards, so that the blocks are arranged only once.
     let results = func::types(function.cx, function.symbol).1;
     split_branches(body);
-    let (nesting, is_split) = arrange(body);
+    let (mut nesting, is_split) = arrange(body);
     let count = nesting.order().len();
     let endless = endless_loops(&nesting);
     let latches = simplify_loops(body, &nesting);
@@ -33,9 +36,42 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     unify_exits(body, results, &endless);
     if body.blocks(Body::ROOT).len() != count || !is_split {
         split_branches(body);
-        arrange(body);
+        nesting = arrange(body).0;
+    }
+    if nesting.order().len() > LONG_SIDE {
+        put_long_sides_last(body, &nesting);
     }
     Ok(())
+}
+
+/// The lanes for one side of a branch hold a mask while the other side runs. With the short side first, a chain of
+/// early exits needs one mask at a time.
+fn put_long_sides_last(body: &mut Body, nesting: &Nesting) {
+    let (count, order) = (nesting.order().len(), body.blocks_mut(Body::ROOT));
+    order.clear();
+    // Runs of whole subtrees that are still to be placed.
+    let mut runs = Vec::from_iter(Some(0..count));
+    while let Some(run) = runs.pop() {
+        if run.is_empty() {
+            continue;
+        }
+        let (position, end) = (run.start, nesting.subtree(run.start).end);
+        order.push(nesting.order()[position]);
+        runs.push(end..run.end);
+        let sides = || nesting.targets(position).map(|target| nesting.subtree(target));
+        // A loop's latch and the function's exit stay last.
+        let limit = nesting.loops_around(position).next().map_or(count, |range| range.end);
+        match (sides().min_by_key(|side| side.start), sides().max_by_key(|side| side.start)) {
+            (Some(first), Some(second))
+                if (first.start, first.end) == (position + 1, second.start)
+                    && first.len() > LONG_SIDE.max(second.len())
+                    && second.end < limit =>
+            {
+                runs.extend([second.end..end, first, second])
+            }
+            _ => runs.push(position + 1..end),
+        }
+    }
 }
 
 /// Also says whether that added no branch.

@@ -80,6 +80,8 @@ struct Selector<'a> {
     lowered: Vec<Lowered>,
     pool: Vec<Value>,
     copies: FxHashMap<CopyKey, Placed>,
+    /// By the position of a loop, how many copies were made ahead of it.
+    hoisted: FxHashMap<usize, u8>,
     escaped: FxHashMap<Value, Words>,
     objects: FxHashMap<(Type, u32), u8>,
     /// The lowest word of each product that serves two ops.
@@ -138,6 +140,7 @@ impl<'a> Selector<'a> {
             lowered: vec![Lowered::default(); source.value_count()],
             pool: Vec::with_capacity(2 * op_count),
             copies: FxHashMap::with_capacity_and_hasher(op_count.min(1024) / 8, Default::default()),
+            hoisted: FxHashMap::default(),
             escaped: FxHashMap::default(),
             objects: FxHashMap::default(),
             whole_products: FxHashSet::default(),

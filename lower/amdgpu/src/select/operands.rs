@@ -15,6 +15,9 @@ use crate::machine::{Machine, Words, inline_constant, list};
 /// A vector copy that is this many ops old is made again, which is cheaper than holding its register.
 const COPY_LIFETIME: u32 = 200;
 
+/// The most copies that are made ahead of one loop. More could not stay in registers.
+const HOISTED: u8 = 96;
+
 /// Something that was computed to serve an operand, and may serve others.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum CopyKey {
@@ -228,6 +231,11 @@ impl Selector<'_> {
         }
         let latest = inputs.iter().map(|&word| self.position_of(word)).max().unwrap_or(0);
         let invariant = self.nesting.loops_around(self.at).take_while(|range| range.start > latest).last();
+        let invariant = invariant.filter(|range| {
+            let count = self.hoisted.entry(range.start).or_default();
+            *count = count.saturating_add(1);
+            *count <= HOISTED
+        });
         // What two siblings needed just now, the next ones may need too.
         let mut ancestors =
             std::iter::successors(Some(self.at), |&position| Some(self.nesting.parent(position))).take(4);

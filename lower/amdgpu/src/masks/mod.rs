@@ -7,8 +7,13 @@
 //!
 //! A block through which all lanes of its dominator must pass needs no mask of its own: it gets back the `exec` that
 //! the dominator had. So an `if` costs two instructions, an `else` one more, and a loop one in each round.
+//!
+//! Where lanes wait at many blocks below one dominator, as after a loop with many exits, masks would fill the scalar
+//! registers and every skip would pass them all on. There each lane notes the position that it goes to, its *ticket*,
+//! in a vector register, and a block takes those lanes of its dominator that hold its ticket.
 
-use std::ops::Range;
+mod survey;
+mod waiting;
 
 use smallvec::SmallVec;
 use stepwell_dialect_amdgpu::{Bank, Flags, Format, Reg, isa};
@@ -16,43 +21,22 @@ use stepwell_ir::{Block, Body, Op, Opcode, Result, Value};
 use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
+use self::survey::{Place, find_crowds, survey};
+use self::waiting::{Lanes, List, Lists};
 use crate::Processor;
-use crate::machine::{DIVERGENT_LOOP, Machine, Maker, insert_before_terminator, require_machine_code};
+use crate::allocate::lane_of;
+use crate::function::{Budget, Record};
+use crate::machine::{Machine, Maker, insert_before_terminator, require_machine_code};
 
 /// A block of at most this many cheap instructions runs even with no lanes, since a branch would cost more.
 const CHEAP_OPS: usize = 12;
 /// What the wait for a read of LDS adds.
 const LDS_READ_OPS: usize = 4;
 
-/// Each skip passes on the masks that wait. From this many on, a block runs with no lanes if it can.
+/// Each skip passes on the masks that wait. Past this many, lanes take tickets, or a block runs with no lanes if it can.
 const MANY_MASKS: usize = 16;
 
 type Pair = [Value; 2];
-
-/// The lanes that wait at a block.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Lanes {
-    None,
-    /// All lanes of the block's dominator, in the end.
-    Rejoining,
-    Mask(Pair),
-    /// `exec & condition`, or `exec & ~condition`, not yet computed.
-    Part {
-        exec: Pair,
-        condition: Pair,
-        holds: bool,
-    },
-}
-
-/// An entry of a list of waiting lanes. Lists share their tails.
-#[derive(Clone, Copy)]
-struct Entry {
-    target: usize,
-    lanes: Lanes,
-    next: List,
-}
-
-type List = Option<usize>;
 
 /// What `exec` holds on an edge.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,21 +58,6 @@ struct Arrival {
     exec: Exec,
 }
 
-#[derive(Clone, Default)]
-struct Place {
-    arrivals: SmallVec<[Arrival; 2]>,
-    /// The block that edges to this one go to, past blocks that do nothing.
-    destination: usize,
-    /// For a block that all lanes of a dominator reach, the dominator.
-    rejoins: Option<usize>,
-    /// Whether a later block takes over its `exec`, and so counts on that having lanes.
-    is_rejoined: bool,
-    /// Its `exec`, if that was saved.
-    saved: Option<Pair>,
-    /// For the header of a divergent loop, the blocks that its exits lead to.
-    exits: Vec<usize>,
-}
-
 struct Masker<'a> {
     body: &'a mut Body,
     nesting: &'a Nesting,
@@ -96,7 +65,13 @@ struct Masker<'a> {
     exec: Pair,
     has_inverting_save: bool,
     places: Vec<Place>,
-    entries: Vec<Entry>,
+    /// By position, the edges that have been sent there, and the block's `exec` if that was saved.
+    arrivals: Vec<SmallVec<[Arrival; 2]>>,
+    saved: Vec<Option<Pair>>,
+    lists: Lists,
+    /// The register for tickets, if any block takes them.
+    tickets: Reg,
+    position: usize,
     order: Vec<Block>,
 }
 
@@ -107,7 +82,20 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         return Ok(());
     }
     let (nesting, mut maker) = (Nesting::of_arranged(body), Maker::new());
-    let (places, exec, order) = (survey(body, &nesting), maker.pair(body, Reg::EXEC), vec![body.entry()]);
+    let (mut places, exec, order) = (survey(body, &nesting), maker.pair(body, Reg::EXEC), vec![body.entry()]);
+    let (count, mut tickets) = (places.len(), Reg::OFF);
+    if count > 2 * MANY_MASKS {
+        // The first of the registers that are set aside for spilled masks, which tickets make fewer.
+        let record = Record::of(function.cx, function.symbol);
+        let limit = Budget::of(cpu, function.cx, function.symbol, &record).limit.saturating_sub(record.accumulators);
+        if let Some((reg, _)) = lane_of(&Record { first_lanes: record.vectors, ..record }, 0)
+            && (reg.number() as u32) < limit
+            && find_crowds(body, &nesting, &mut places)
+        {
+            tickets = reg;
+            Record::update(function.cx, function.symbol, |record| record.vectors = reg.number() as u32 + 1);
+        }
+    }
     let mut masker = Masker {
         body,
         nesting: &nesting,
@@ -115,110 +103,42 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
         exec,
         has_inverting_save: !cpu.is_gfx6(),
         places,
-        entries: Vec::with_capacity(nesting.order().len()),
+        arrivals: vec![SmallVec::new(); count],
+        saved: vec![None; count],
+        lists: Lists::with_capacity(count),
+        tickets,
+        position: 0,
         order,
     };
-    masker.places[1].arrivals.push(Arrival {
-        from: masker.body.entry(),
-        index: 0,
-        waiting: None,
-        exec: Exec::Arriving,
-    });
-    (1..nesting.order().len()).for_each(|position| masker.block(position));
+    masker.arrivals[1].push(Arrival { from: masker.body.entry(), index: 0, waiting: None, exec: Exec::Arriving });
+    (1..count).for_each(|position| masker.block(position));
     *masker.body.blocks_mut(Body::ROOT) = masker.order;
     Ok(())
 }
 
-fn survey(body: &Body, nesting: &Nesting) -> Vec<Place> {
-    let (order, count) = (nesting.order(), nesting.order().len());
-    let (mut places, mut edges_to) = (vec![Place::default(); count], vec![0; count]);
-    (0..count).flat_map(|position| nesting.targets(position)).for_each(|target| edges_to[target] += 1);
-    // The furthest block that anything before each block, within its parent's subtree, branches to.
-    let mut reach: Vec<usize> = (0..count).map(|position| nesting.targets(position).fold(0, usize::max)).collect();
-    let own_reach = reach.clone();
-    (1..count)
-        .rev()
-        .for_each(|position| reach[nesting.parent(position)] = reach[nesting.parent(position)].max(reach[position]));
-    let mut so_far = own_reach;
-    for position in 1..count {
-        let parent = nesting.parent(position);
-        let has_left_loop = !nesting.loop_at(parent).is_empty() && !nesting.loop_at(parent).contains(&position);
-        places[position].rejoins = (so_far[parent] <= position).then_some(parent - usize::from(has_left_loop));
-        places[position].rejoins.inspect(|&dominator| places[dominator].is_rejoined = true);
-        so_far[parent] = so_far[parent].max(reach[position]);
-    }
-    for position in (1..count).rev() {
-        let (block, branch) = (order[position], body.terminator(order[position]));
-        let is_idle = body
-            .ops(block)
-            .iter()
-            .all(|&op| op == branch || body.opcode(op) == isa::undef && body.reg(body.result(op)).is_physical());
-        let next = nesting
-            .targets(position)
-            .next()
-            .filter(|&next| next > position && edges_to[next] > 1 && nesting.loop_at(next).is_empty());
-        let is_bare = is_idle
-            && body.opcode(branch) == isa::s_branch
-            && body.operands(branch).is_empty()
-            && body.block_args(block).is_empty();
-        let skips = |next: &usize| {
-            is_bare
-                && nesting.loop_at(position).is_empty()
-                && (edges_to[position] == 1 || places[*next].rejoins.is_some())
-        };
-        places[position].destination = next.filter(skips).map_or(position, |next| places[next].destination);
-    }
-    for position in 1..count {
-        for target in nesting.targets(position) {
-            let is_divergent =
-                |range: &Range<usize>| body.raw_props(body.terminator(order[range.end - 1])) == DIVERGENT_LOOP;
-            for range in
-                nesting.loops_around(position).take_while(|range| !range.contains(&target)).filter(is_divergent)
-            {
-                let destination = places[target].destination;
-                places[range.start].exits.push(destination);
-            }
-        }
-    }
-    places
-}
-
 impl Masker<'_> {
-    fn first(&self, list: List) -> usize {
-        list.map_or(usize::MAX, |entry| self.entries[entry].target)
-    }
-
-    fn link(&mut self, entries: impl DoubleEndedIterator<Item = (usize, Lanes)>, tail: List) -> List {
-        entries.rev().fold(tail, |next, (target, lanes)| {
-            self.entries.push(Entry { target, lanes, next });
-            Some(self.entries.len() - 1)
-        })
-    }
-
-    /// Takes the lanes that wait at `target` off the front of a list.
-    fn take(&self, list: &mut List, target: usize) -> Lanes {
-        let Some(entry) = list.map(|entry| self.entries[entry]).filter(|entry| entry.target == target) else {
-            return Lanes::None;
-        };
-        *list = entry.next;
-        entry.lanes
-    }
-
     /// A list in which `change` has replaced the lanes that wait at `target`.
     fn update(&mut self, mut list: List, target: usize, change: impl FnOnce(&mut Self, Lanes) -> Lanes) -> List {
-        let (original, mut front) = (list, SmallVec::<[(usize, Lanes); 4]>::new());
-        while let first = self.first(list)
-            && first < target
-        {
-            front.push((first, self.take(&mut list, first)));
+        let Place { rejoins, takes_tickets, .. } = self.places[target];
+        if takes_tickets || rejoins && self.lists.contains(list, target) {
+            return list;
         }
-        let old = self.take(&mut list, target);
-        let new = if self.places[target].rejoins.is_some() { Lanes::Rejoining } else { change(self, old) };
-        front.push((target, new));
-        if new == old && old != Lanes::None { original } else { self.link(front.into_iter(), list) }
+        let mut front = self.lists.take_before(&mut list, target);
+        let old = self.lists.take(&mut list, target);
+        front.push((target, if rejoins { Lanes::Implied } else { change(self, old) }));
+        self.lists.link(front.into_iter(), list)
     }
 
-    /// Adds a 64-bit scalar instruction at the end of a block. It writes `exec`, or a new mask.
+    /// Gives the lanes that are active at the end of `block` a ticket for `target`, if a block on their way will look.
+    fn give_tickets(&mut self, block: Block, target: usize) {
+        if self.places[target].last_with_tickets > self.position {
+            let ticket = self.maker.imm(self.body, target as u32);
+            let op = self.maker.op(self.body, isa::v_mov_b32, self.tickets, &[ticket], 0);
+            insert_before_terminator(self.body, block, [op]);
+        }
+    }
+
+    /// Adds an instruction at the end of a block. It writes `exec`, or a new mask.
     fn emit(&mut self, block: Block, opcode: Opcode, sets_exec: bool, sources: &[Pair]) -> Pair {
         let result = if sets_exec { Reg::EXEC } else { Reg::of(Bank::Scalar.ty()) };
         let op = self.maker.op(self.body, opcode, result, sources.as_flattened(), 0);
@@ -264,8 +184,8 @@ impl Masker<'_> {
 
     /// The lanes that wait at a block, given those on each edge into `block`.
     fn merge_lanes(&mut self, block: Block, arrivals: &[Arrival], lanes: &[Lanes], is_header: bool) -> Lanes {
-        if lanes.contains(&Lanes::Rejoining) {
-            return Lanes::Rejoining;
+        if lanes.contains(&Lanes::Implied) {
+            return Lanes::Implied;
         }
         if !is_header && lanes.iter().all(|other| *other == lanes[0]) {
             return lanes[0];
@@ -280,20 +200,19 @@ impl Masker<'_> {
     fn merge_lists(&mut self, block: Block, arrivals: &mut [Arrival]) -> List {
         let mut front = Vec::new();
         while arrivals.iter().any(|arrival| arrival.waiting != arrivals[0].waiting) {
-            let target = arrivals.iter().map(|arrival| self.first(arrival.waiting)).fold(usize::MAX, usize::min);
+            let target = arrivals.iter().map(|arrival| self.lists.first(arrival.waiting)).fold(usize::MAX, usize::min);
             let lanes: Vec<Lanes> =
-                arrivals.iter_mut().map(|arrival| self.take(&mut arrival.waiting, target)).collect();
+                arrivals.iter_mut().map(|arrival| self.lists.take(&mut arrival.waiting, target)).collect();
             front.push((target, self.merge_lanes(block, arrivals, &lanes, false)));
         }
-        self.link(front.into_iter(), arrivals[0].waiting)
+        self.lists.link(front.into_iter(), arrivals[0].waiting)
     }
 
     /// The `exec` of a block that was passed.
     fn saved_exec(&mut self, position: usize) -> Pair {
-        let saved = self.places[position]
-            .saved
+        let saved = self.saved[position]
             .unwrap_or_else(|| self.emit(self.nesting.order()[position], isa::s_mov_b64, false, &[self.exec]));
-        *self.places[position].saved.insert(saved)
+        *self.saved[position].insert(saved)
     }
 
     fn new_block(&mut self, jump_to: Block) -> Block {
@@ -312,16 +231,17 @@ impl Masker<'_> {
     /// Sends one edge to the block at `target`.
     fn go(&mut self, from: Block, index: usize, target: usize, waiting: List, exec: Exec) {
         self.body.set_successor_block(self.body.terminator(from), index, self.nesting.order()[target]);
-        self.places[target].arrivals.push(Arrival { from, index, waiting, exec });
+        self.arrivals[target].push(Arrival { from, index, waiting, exec });
     }
 
     /// Sends the active lanes of a block that ends in a jump to `target`, now or later.
     fn jump(&mut self, from: Block, target: usize, waiting: List) {
-        if self.first(waiting) >= target {
+        self.give_tickets(from, target);
+        if self.lists.first(waiting) >= target {
             return self.go(from, 0, target, waiting, Exec::Arriving);
         }
         let waiting = self.update(waiting, target, |this, lanes| this.with_active(from, lanes));
-        self.go(from, 0, self.first(waiting), waiting, Exec::Stale);
+        self.go(from, 0, self.lists.first(waiting), waiting, Exec::Stale);
     }
 
     /// Whether an op can run with no lanes.
@@ -339,8 +259,8 @@ impl Masker<'_> {
 
     /// Whether many masks wait, and a block can leave its skip to the one after its divergent branch.
     fn can_defer_skip(&self, position: usize, waiting: List) -> bool {
-        let entries = std::iter::successors(waiting, |&entry| self.entries[entry].next).take(2 * MANY_MASKS);
-        if entries.filter(|&entry| self.entries[entry].lanes != Lanes::Rejoining).count() < MANY_MASKS {
+        if self.lists.lanes(waiting).take(2 * MANY_MASKS).filter(|&lanes| lanes != Lanes::Implied).count() < MANY_MASKS
+        {
             return false;
         }
         let Some((&branch, ops)) = self.body.ops(self.nesting.order()[position]).split_last() else { return false };
@@ -358,7 +278,7 @@ impl Masker<'_> {
         let leaves = self
             .nesting
             .targets(position)
-            .all(|target| target > position && self.places[target].destination >= self.first(waiting));
+            .all(|target| target > position && self.places[target].destination >= self.lists.first(waiting));
         let reads_lds = |op: &&Op| self.body.row(**op).format == Format::Ds && self.body.results(**op).len() != 0;
         ops.len() <= CHEAP_OPS
             && ops.len() + LDS_READ_OPS * ops.iter().filter(reads_lds).count() <= CHEAP_OPS
@@ -368,10 +288,9 @@ impl Masker<'_> {
 
     /// Sets `exec` for a block, skips it if that may be empty, and gives the list of lanes that go on waiting.
     fn enter(&mut self, position: usize) -> List {
-        let (block, mut arrivals) =
-            (self.nesting.order()[position], std::mem::take(&mut self.places[position].arrivals));
+        let (block, mut arrivals) = (self.nesting.order()[position], std::mem::take(&mut self.arrivals[position]));
         let mut own: SmallVec<[Lanes; 4]> =
-            arrivals.iter_mut().map(|arrival| self.take(&mut arrival.waiting, position)).collect();
+            arrivals.iter_mut().map(|arrival| self.lists.take(&mut arrival.waiting, position)).collect();
         let is_masked = own.iter().any(|&lanes| lanes != Lanes::None)
             || arrivals.iter().any(|arrival| matches!(arrival.exec, Exec::Stale | Exec::Empty));
         if !is_masked && arrivals.iter().all(|arrival| arrival.exec == Exec::Arriving) {
@@ -390,14 +309,18 @@ impl Masker<'_> {
             }
         };
         let waiting = self.merge_lists(head, &mut arrivals);
-        let (rejoins, has_lanes) = (self.places[position].rejoins, |arrival: &Arrival| {
-            matches!(arrival.exec, Exec::Arriving | Exec::Filtered)
-        });
+        let Place { dominator, rejoins, takes_tickets, .. } = self.places[position];
+        let has_lanes = |arrival: &Arrival| matches!(arrival.exec, Exec::Arriving | Exec::Filtered);
         if !is_masked || matches!(self.body.ops(block), &[only] if self.body.opcode(only) == isa::s_endpgm) {
             // The active lanes are the right ones, or no longer matter.
-        } else if let Some(dominator) = rejoins {
+        } else if rejoins || takes_tickets {
             let saved = self.saved_exec(dominator);
             self.emit(head, isa::s_mov_b64, true, &[saved]);
+            if takes_tickets {
+                let sides = [self.maker.imm(self.body, position as u32), self.maker.reg(self.body, self.tickets)];
+                let holders = self.emit(head, isa::v_cmp_eq_u32, false, &[sides]);
+                self.emit(head, isa::s_mov_b64, true, &[holders]);
+            }
         } else if arrivals.iter().any(has_lanes) && arrivals.iter().all(|arrival| arrival.exec != Exec::Stale) {
             let lanes = self.merge_lanes(head, &arrivals, &own, false);
             let mask = self.mask(head, lanes);
@@ -410,10 +333,10 @@ impl Masker<'_> {
             let (opcode, sources) = self.recipe(lanes);
             self.emit(head, opcode, true, &sources);
         }
-        let has_lanes = waiting.is_none() || is_masked && rejoins.is_some();
+        let has_lanes = waiting.is_none() || is_masked && rejoins;
         if !(has_lanes || self.is_cheap(position, waiting) || self.can_defer_skip(position, waiting)) {
             self.set_terminator(head, isa::s_cbranch_execz, &[block, block]);
-            self.go(head, 0, self.first(waiting), waiting, Exec::Empty);
+            self.go(head, 0, self.lists.first(waiting), waiting, Exec::Empty);
         }
         waiting
     }
@@ -421,6 +344,7 @@ impl Masker<'_> {
     /// Gives a divergent loop's header the masks of its exits as arguments.
     fn enter_loop(&mut self, position: usize, preheader: Arrival, mut waiting: List) -> List {
         let (header, mut exits) = (self.nesting.order()[position], std::mem::take(&mut self.places[position].exits));
+        exits.retain(|&exit| !self.places[exit].takes_tickets);
         exits.sort_unstable();
         exits.dedup();
         for &exit in &exits {
@@ -432,13 +356,9 @@ impl Masker<'_> {
 
     fn repeat_loop(&mut self, latch: Block, header: usize, mut waiting: List) {
         for exit in std::mem::take(&mut self.places[header].exits) {
-            while let first = self.first(waiting)
-                && first < exit
-            {
-                self.take(&mut waiting, first);
-            }
-            let lanes = self.take(&mut waiting, exit);
-            if lanes != Lanes::Rejoining {
+            self.lists.take_before(&mut waiting, exit);
+            let lanes = self.lists.take(&mut waiting, exit);
+            if lanes != Lanes::Implied {
                 let mask = self.mask(latch, lanes);
                 self.pass(latch, 0, mask);
             }
@@ -446,13 +366,15 @@ impl Masker<'_> {
     }
 
     fn block(&mut self, position: usize) {
-        let (block, Some(&first)) = (self.nesting.order()[position], self.places[position].arrivals.first()) else {
+        let (block, Some(&first)) = (self.nesting.order()[position], self.arrivals[position].first()) else {
             return self.body.ops_mut(self.nesting.order()[position]).clear();
         };
         let branch = self.body.terminator(block);
-        self.maker.loc = self.body.loc(branch);
+        (self.position, self.maker.loc) = (position, self.body.loc(branch));
         let waiting = self.enter(position);
         let waiting = self.enter_loop(position, first, waiting);
+        let waiting =
+            self.lists.link(self.places[position].crowd.iter().map(|&target| (target, Lanes::Implied)), waiting);
         self.order.push(block);
         let targets: SmallVec<[usize; 2]> = self.nesting.targets(position).collect();
         match targets[..] {
@@ -463,7 +385,7 @@ impl Masker<'_> {
             }
             _ => {
                 for (index, target) in targets.into_iter().enumerate() {
-                    if target < self.first(waiting) && self.places[target].destination == target {
+                    if target < self.lists.first(waiting) && self.places[target].destination == target {
                         self.go(block, index, target, waiting, Exec::Arriving);
                     } else {
                         // Masks may have to be computed on the edge, which `scc` must not be live across.
@@ -485,6 +407,7 @@ impl Masker<'_> {
         if yes == no {
             return self.jump(block, yes, waiting);
         }
+        self.give_tickets(block, yes.max(no));
         let exec = if yes < no || self.has_inverting_save {
             self.emit(
                 block,
@@ -497,7 +420,7 @@ impl Masker<'_> {
             self.emit(block, isa::s_andn2_b64, true, &[self.exec, condition]);
             exec
         };
-        self.places[position].saved = Some(exec);
+        self.saved[position] = Some(exec);
         let is_clean = self
             .body
             .def_op(condition[0])
@@ -514,7 +437,8 @@ impl Masker<'_> {
             let masks = [lanes, leaving].map(|lanes| this.mask(block, lanes));
             Lanes::Mask(this.emit(block, isa::s_or_b64, false, &masks))
         });
-        if self.first(waiting) >= yes.min(no) {
+        if self.lists.first(waiting) >= yes.min(no) {
+            self.give_tickets(block, yes.min(no));
             self.go(block, 0, yes.min(no), waiting, Exec::Filtered)
         } else {
             self.jump(block, yes.min(no), waiting)
