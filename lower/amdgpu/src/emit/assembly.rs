@@ -3,12 +3,49 @@
 use std::fmt::Write;
 
 use object::elf;
+use stepwell_dialects::func;
 use stepwell_dialects::global::Global;
-use stepwell_ir::{Result, SymbolId};
+use stepwell_ir::{Result, SymbolId, bail};
 
 use super::code::{Item, NOP, PRELOAD_HEADER, walk};
 use super::print::{Printer, symbol_name};
 use super::{Function, KERNEL_ALIGN, PREFETCHED, Section, Unit};
+
+/// The names that `llvm-mc` gives to the current address and to sections.
+const RESERVED: [&str; 12] = [
+    ".",
+    ".text",
+    ".rodata",
+    ".data",
+    ".bss",
+    ".note",
+    ".note.GNU-stack",
+    ".symtab",
+    ".strtab",
+    ".rela.text",
+    ".rela.rodata",
+    ".rela.data",
+];
+/// How the names of our labels start, and those of the assembler's own symbols.
+const RESERVED_PREFIXES: [&str; 4] = [".LBB", ".Lfunc_end", ".amdgcn.", "UC_VERSION_"];
+
+/// Refuses a name that the assembler would not read back as the same symbol.
+fn check_name(unit: &Unit<'_>, id: SymbolId) -> Result<()> {
+    let (cx, symbol) = (&unit.module.cx, &unit.module.symbols[id]);
+    let name = cx.str(symbol.name);
+    let is_reserved = RESERVED.contains(&name)
+        || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || name.starts_with(".L") && unit.scope_of(id, true).0 != elf::STB_LOCAL;
+    // The assembler has no escape for a newline, and reads none at all after `.amdhsa_kernel`.
+    if is_reserved || name.contains('\n') || name.contains(['"', '\\']) && func::is_kernel(cx, symbol) {
+        bail!(
+            symbol.loc,
+            "`{}` cannot be the name of a symbol in assembly; rename it, or use `-filetype=obj` or `hsaco`",
+            name.escape_debug()
+        );
+    }
+    Ok(())
+}
 
 fn quoted(name: &str) -> String {
     let mut text = String::new();
@@ -90,6 +127,7 @@ fn variable(unit: &Unit<'_>, id: SymbolId, global: &Global<'_>, out: &mut String
 }
 
 pub(super) fn write(unit: &Unit<'_>) -> Result<String> {
+    unit.module.symbols.iter().try_for_each(|(id, _)| check_name(unit, id))?;
     let mut out = String::with_capacity(
         4096 + 6 * unit.functions.iter().map(|function| function.code.bytes.len()).sum::<usize>(),
     );
@@ -101,11 +139,11 @@ pub(super) fn write(unit: &Unit<'_>) -> Result<String> {
     }
     unit.globals.iter().for_each(|(id, global)| variable(unit, *id, global, &mut out));
     for (id, symbol) in unit.module.symbols.iter() {
-        if if unit.module.is_function(id) {
-            unit.module.body(id).is_declaration()
-        } else {
-            Global::of(&unit.module.cx, symbol).is_declaration
-        } {
+        let is_declaration = match unit.module.is_function(id) {
+            true => unit.module.body(id).is_declaration(),
+            false => Global::of(&unit.module.cx, symbol).is_declaration,
+        };
+        if is_declaration {
             declare(unit, id, false, &mut out);
         }
     }

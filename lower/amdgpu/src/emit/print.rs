@@ -11,7 +11,7 @@ use crate::waits::Counts;
 const FLOATS: [&str; 9] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
 
 /// The DPP controls that have a name of their own, and the first of each kind that takes a number.
-pub(crate) const DPP_CONTROLS: [(u16, &str); 12] = [
+const DPP_CONTROLS: [(u16, &str); 12] = [
     (0x100, "row_shl:"),
     (0x110, "row_shr:"),
     (0x120, "row_ror:"),
@@ -26,14 +26,14 @@ pub(crate) const DPP_CONTROLS: [(u16, &str); 12] = [
     (0x150, "row_newbcast:"),
 ];
 
-/// Writes a symbol's name, in quotes unless it is a plain identifier .
+/// Writes a symbol's name, in quotes unless it is a plain identifier.
 pub(super) fn symbol_name(name: &str, out: &mut String) {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.$".contains(c));
     if is_plain {
         return out.push_str(name);
     }
-    let _ = write!(out, "\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+    let _ = write!(out, "\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\""));
 }
 
 pub(crate) fn registers(reg: Reg, count: usize, out: &mut String) {

@@ -1,0 +1,4 @@
+; RUN: not stepwell-llc %s -mcpu=gfx942 -o %t 2>&1 | FileCheck %s
+; RUN: stepwell-llc %s -mcpu=gfx942 -filetype=hsaco -o %t
+; CHECK: error: `.text` cannot be the name of a symbol in assembly
+@.text = addrspace(1) global i32 1
