@@ -23,6 +23,7 @@ fn is_kept(key: &str) -> bool {
     key.starts_with("amdgpu-") && key.strip_prefix("amdgpu-no-").is_none_or(is_hidden_argument)
         || key.starts_with("nvvm.")
         || matches!(key, key::DENORMALS | key::DENORMALS_F32 | "uniform-work-group-size")
+        || matches!(key, "device-init" | "device-fini")
 }
 
 /// Adds one of LLVM's string attributes under our key, if a back end reads it.

@@ -221,6 +221,10 @@ impl<'a> Kernel<'a> {
         ];
         entries.extend(self.cpu.has(Features::MFMA).then(|| (".agpr_count", record.accumulators.into())));
         entries.push((".args", Node::List(arguments)));
+        let kinds = [("device-init", "init"), ("device-fini", "fini")];
+        entries.extend(
+            kinds.iter().find(|kind| self.symbol.attrs.has(self.cx, kind.0)).map(|kind| (".kind", kind.1.into())),
+        );
         let block_size = LaunchBounds::of(self.cx, self.symbol).block_size;
         entries.extend(block_size.map(|size| (".reqd_workgroup_size", Node::List(size.map(Node::from).into()))));
         entries.extend(
