@@ -6,7 +6,7 @@ use stepwell_device::{
 };
 use stepwell_dialect_amdgpu::{Flags, Format, Kind};
 
-use super::counters::{Footprint, Route};
+use super::counters::{Footprint, Route, check_unread};
 use super::cycles;
 use super::decode::{Decoder, Effect, effect, unknown};
 use super::wave::{Context, M0, Operand, Span, Wave};
@@ -195,7 +195,7 @@ impl Access {
     }
 
     fn run(&self, context: &mut Context<'_>) -> Result<(), Fault> {
-        let Context { wave, memory, unsettled, .. } = context;
+        let Context { wave, memory, unsettled, unread, .. } = context;
         let (registers, exec, writes) =
             (wave.read(self.address), wave.exec(), !matches!(self.transfer, Transfer::Load { .. }));
         let (mut lines, mut last_line, mut shared_cycles, mut landing) = (0, u64::MAX, 0, Vec::new());
@@ -203,7 +203,10 @@ impl Access {
             let mut footprint = Footprint { lanes: 0, addresses: [0; WIDTH], size: self.size as u32, writes };
             for lane in lanes(exec) {
                 let located = self.addressing.locate(wave, registers[lane], offset);
-                let outcome = located.and_then(|place @ (space, address, _)| {
+                let outcome = located.and_then(|place @ (space, address, available)| {
+                    if writes && space == Space::Global && available != 0 {
+                        check_unread(wave, unread, address..address.saturating_add(available.min(self.size as u64)))?;
+                    }
                     match space {
                         Space::Shared => {
                             (footprint.lanes, footprint.addresses[lane]) = (footprint.lanes | 1 << lane, address as u32)
@@ -284,6 +287,10 @@ fn scalar_access(decoder: &mut Decoder) -> Result<Effect, String> {
                 .chunks(4)
                 .map(|word| from_bytes(word) as u32)
                 .collect();
+            let read = address..address + size as u64;
+            if size != 0 && !wave.counters.unread.contains(&read) {
+                wave.counters.unread.push(read);
+            }
         }
         words.resize(result.count.into(), 0);
         wave.scalars[result.registers()].copy_from_slice(&words);

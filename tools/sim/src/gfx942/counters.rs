@@ -1,13 +1,14 @@
 //! `vmcnt` and `lgkmcnt`. An access counts as complete only once a wait guarantees it.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use stepwell_device::amd::WIDTH;
 use stepwell_device::{Fault, Space, lanes, to_bytes};
 use stepwell_dialect_amdgpu::Format;
 
 use super::hazards::Usage;
-use super::wave::{Context, Span, field};
+use super::wave::{Context, Span, Wave, field};
 
 /// The way that an access takes, which decides its counters and whether it keeps its order.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,6 +59,8 @@ pub struct Counters {
     footprints: VecDeque<(u64, Footprint)>,
     /// The addresses and the words that loads to LDS will write when they complete.
     landing: VecDeque<(u64, Vec<(u64, u64)>)>,
+    /// The addresses that scalar loads may have yet to read.
+    pub unread: Vec<Range<u64>>,
 }
 
 /// The values of `s_waitcnt` that do not wait. The counters hold no more, so the hardware stalls there.
@@ -91,8 +94,8 @@ impl Counter {
 
 impl Counters {
     pub fn new(registers: usize) -> Self {
-        let (memory, shared, footprints, landing) = Default::default();
-        Self { tickets: 0, memory, shared, loads: vec![(Route::Memory, 0); registers], footprints, landing }
+        let (memory, shared, footprints, landing, unread) = Default::default();
+        Self { tickets: 0, memory, shared, loads: vec![(Route::Memory, 0); registers], footprints, landing, unread }
     }
 
     /// Notes the LDS of the access that is issued next.
@@ -191,11 +194,24 @@ impl Unsettled {
     }
 }
 
+/// Refuses a write to these addresses if it could arrive before a scalar load of its own wave, or of one that has met
+/// it at a barrier.
+pub fn check_unread(wave: &Wave, at_barrier: &[(usize, Range<u64>)], written: Range<u64>) -> Result<(), String> {
+    let others = at_barrier.iter().filter(|(first_thread, _)| *first_thread != wave.first_thread).map(|load| &load.1);
+    if wave.counters.unread.iter().chain(others).any(|read| read.start < written.end && written.start < read.end) {
+        return Err("the write may overtake a scalar load that no `s_waitcnt lgkmcnt(0)` has covered".into());
+    }
+    Ok(())
+}
+
 impl Context<'_> {
     /// `s_waitcnt`.
     pub fn wait(&mut self, memory_count: usize, shared_count: usize) -> Result<(), Fault> {
-        let (Counters { tickets, memory, shared, landing, .. }, clock) =
+        let (Counters { tickets, memory, shared, landing, unread, .. }, clock) =
             (&mut self.wave.counters, &mut self.wave.clock);
+        if shared_count == 0 {
+            unread.clear();
+        }
         for (counter, count, limit) in
             [(&mut *memory, memory_count, MEMORY_LIMIT), (shared, shared_count, SHARED_LIMIT)]
         {

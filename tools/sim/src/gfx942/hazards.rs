@@ -4,7 +4,7 @@
 //! tables of software-inserted wait states. The simulator must pass what LLVM 22 emits, so it lacks the rules that LLVM
 //! lacks: a load over the data of a wide store, two 8-bit conversions into one register, and a change of `MODE.vskip`.
 
-use stepwell_dialect_amdgpu::{Flags, Format, Row};
+use stepwell_dialect_amdgpu::{Flags, Format, Kind, Row};
 
 use super::wave::{EXEC, M0, Span, VCC};
 
@@ -216,6 +216,8 @@ pub struct Hazards {
     recent: Vec<(Usage, u64, u64)>,
     /// The memory instructions of one kind that directly precede this point.
     clause: Vec<Usage>,
+    /// Whether the last write of `vcc` was to one half, which does not set the flag that branches read.
+    is_vccz_stale: bool,
 }
 
 /// LLVM looks this far back for a clause's start.
@@ -235,6 +237,11 @@ impl Hazards {
                     now - end
                 ));
             }
+        }
+        if let Some(written) = usage.writes.iter().find(|span| span.overlaps(Span::new(VCC, 2))) {
+            self.is_vccz_stale = written.count == 1;
+        } else if self.is_vccz_stale && usage.row.sources() == [Kind::Vcc] {
+            return Err("`vccz` is stale after a write to one half of `vcc`".into());
         }
         self.now += u64::from(usage.states);
         if let reach @ 1.. = usage.reach() {

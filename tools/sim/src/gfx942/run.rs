@@ -1,6 +1,7 @@
 //! Runs the work-groups of a grid one after another, and the waves of a group in turns.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 use stepwell_device::amd::WIDTH;
@@ -23,6 +24,7 @@ struct Group<'a> {
     /// For each word of the code, the instruction that starts there, once it has been reached.
     decoded: Vec<OnceCell<Box<Instruction>>>,
     unsettled: Vec<Unsettled>,
+    unread: Vec<(usize, Range<u64>)>,
     written: FxHashSet<u64>,
 }
 
@@ -35,9 +37,9 @@ pub fn grid(kernel: &Kernel, launch: &Launch, memory: &mut Memory) -> Result<Sta
         ));
     }
     let decoded = (0..kernel.code.len() / 4).map(|_| OnceCell::new()).collect();
-    let (mut group, mut totals) =
-        (Group { kernel, launch, decoded, unsettled: Vec::new(), written: FxHashSet::default() }, Totals::default());
-    let mut stats = Stats::default();
+    let (unsettled, unread, written) = Default::default();
+    let mut group = Group { kernel, launch, decoded, unsettled, unread, written };
+    let (mut totals, mut stats) = (Totals::default(), Stats::default());
     for index in launch.blocks() {
         totals.add_group(group.run(index, memory, &mut stats)?.iter().map(|(wave, _)| &wave.clock));
     }
@@ -65,6 +67,7 @@ impl Group<'_> {
             |(first_thread, lanes)| (Wave::start(kernel, launch, index, first_thread, lanes), Hazards::default());
         let mut waves: Vec<_> = launch.warps(WIDTH).map(start).collect();
         self.unsettled.clear();
+        self.unread.clear();
         self.written.clear();
         while waves.iter().any(|(wave, _)| wave.status != Status::Ended) {
             for (wave, hazards) in &mut waves {
@@ -83,9 +86,11 @@ impl Group<'_> {
                     waves.iter_mut().map(|(wave, _)| wave).filter(|wave| wave.status == Status::AtBarrier).collect();
                 let now = waiting.iter().map(|wave| wave.clock.now).max().unwrap_or(0);
                 self.unsettled.clear();
+                self.unread.clear();
                 for wave in &mut waiting {
                     (wave.status, wave.clock.now) = (Status::Running, now);
                     self.written.extend(wave.written.drain());
+                    self.unread.extend(wave.counters.unread.iter().map(|read| (wave.first_thread, read.clone())));
                     self.unsettled.extend(wave.counters.unsettled(wave.first_thread));
                 }
             }
@@ -143,6 +148,7 @@ impl Group<'_> {
             memory,
             launch: self.launch,
             unsettled: &self.unsettled,
+            unread: &self.unread,
             written: &self.written,
         })
     }

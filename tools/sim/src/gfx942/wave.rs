@@ -1,5 +1,7 @@
 //! The state of a wave, and what an instruction sees.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 use stepwell_device::amd::WIDTH;
 use stepwell_device::{Launch, Memory, junk, low};
@@ -30,13 +32,13 @@ impl Span {
     }
 
     #[inline]
-    pub fn registers(self) -> std::ops::Range<usize> {
+    pub fn registers(self) -> Range<usize> {
         self.first.into()..usize::from(self.first + self.count)
     }
 
     /// The rows of vector registers.
     #[inline]
-    pub fn rows(self) -> std::ops::Range<usize> {
+    pub fn rows(self) -> Range<usize> {
         let first = usize::from(self.first).saturating_sub(VECTORS);
         first..first + usize::from(self.count)
     }
@@ -98,6 +100,8 @@ pub struct Context<'a> {
     pub launch: &'a Launch,
     /// The LDS accesses that waves had not waited for at the last barrier.
     pub unsettled: &'a [Unsettled],
+    /// The addresses of the scalar loads that they had not waited for there, each with its wave's first thread.
+    pub unread: &'a [(usize, Range<u64>)],
     /// The words of global memory that the work-group wrote before its last barrier.
     pub written: &'a FxHashSet<u64>,
 }

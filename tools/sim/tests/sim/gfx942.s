@@ -116,6 +116,27 @@ case ; fails: in thread [127, 0, 0] of block [0, 0, 0]: a read of 4 bytes at off
 case ; fails: the scalar cache does not see vector stores
   global_store_dword v2, v0, s[4:5]
   s_load_dword s7, s[4:5], 0
+case ; fails: may overtake a scalar load
+  s_load_dword s7, s[4:5], 20
+  s_nop 0
+  global_store_dword v2, v0, s[4:5]
+case ; fails: in thread [64, 0, 0] of block [0, 0, 0]: the write may overtake a scalar load
+  v_readfirstlane_b32 s6, v2
+  s_xor_b32 s6, s6, 0x100
+  s_load_dword s7, s[4:5], s6
+  s_barrier
+  s_waitcnt lgkmcnt(0)
+  s_cmp_eq_u32 s6, 0
+  s_cbranch_scc1 finish
+  s_endpgm
+case ; gives 0x5
+  s_load_dword s7, s[4:5], 20
+  s_waitcnt lgkmcnt(0)
+  s_barrier
+  v_mov_b32 v1, v0
+case ; fails: `vccz` is stale
+  s_mov_b32 vcc_lo, 0
+  s_cbranch_vccz finish
 case ; fails: outside shared memory
   ds_write_b32 v2, v0 offset:4
 case ; fails: outside the stack
