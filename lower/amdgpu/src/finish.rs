@@ -52,6 +52,10 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
                         ops[start..].iter().flat_map(|&op| body.results(op).chain(body.operands(op).iter().copied()));
                     named.for_each(|word| note(body.reg(word), false));
                 }
+                isa::s_cbranch_vccz | isa::s_cbranch_vccnz => {
+                    maker.loc = body.loc(op);
+                    ops.extend(refresh_vccz(body, &mut maker, &ops).into_iter().chain([op]));
+                }
                 _ => settle(cpu, body, &mut maker, op, &mut ops, &mut note),
             }
         }
@@ -75,6 +79,16 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     shorten_jumps(body, &mut maker);
     Record::update(function.cx, function.symbol, |old| *old = record);
     Ok(())
+}
+
+/// A branch on `vcc` reads a flag that a write of one half leaves stale, as when a spilled mask comes back. Gives the
+/// move that sets the flag, if `ops` need it.
+fn refresh_vccz(body: &mut Body, maker: &mut Maker, ops: &[Op]) -> Option<Op> {
+    let halves = |&op: &Op| body.results(op).filter(|&word| body.reg(word).0 & !1 == Reg::VCC.0).count();
+    (ops.iter().rev().map(halves).find(|&count| count != 0) != Some(2)).then(|| {
+        let vcc = maker.pair(body, Reg::VCC);
+        maker.op(body, isa::s_mov_b64, Reg::VCC, &vcc, 0)
+    })
 }
 
 /// Appends an op in the form that its registers call for.
