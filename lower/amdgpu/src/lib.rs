@@ -21,13 +21,18 @@ mod waits;
 
 pub use processor::Processor;
 use stepwell_ir::{Module, Result};
-use stepwell_passes::{Backend, FileType, OptLevel, Output, Pass, pipelines};
+use stepwell_passes::{Backend, FileType, OptLevel, Output, Pass, PassKind, pipelines};
 
 const GUARD_ATOMICS: Pass = Pass::function(
     "amdgpu-guard-atomics",
     "Sends a 64-bit flat atomic whose address is private to the stack.",
     prepare::atomics::guard,
 );
+const WIDEN_SIGNATURES: Pass = Pass {
+    name: "amdgpu-widen-signatures",
+    summary: "Gives parameters and results of odd integer types the words that LLVM gives them.",
+    kind: PassKind::Signature(prepare::signatures::run),
+};
 const COMBINE_ATOMICS: Pass = Pass::function(
     "amdgpu-combine-atomics",
     "Lets one lane do an atomic that is the same for its whole wave.",
@@ -73,6 +78,7 @@ const HAZARDS: Pass =
 
 /// Every pass of this crate.
 pub static PASSES: &[Pass] = &[
+    WIDEN_SIGNATURES,
     GUARD_ATOMICS,
     EXPAND,
     COMBINE_ATOMICS,
@@ -97,7 +103,7 @@ impl Backend for Processor {
         [
             pipelines::inline(),
             pipelines::simplify(level),
-            vec![GUARD_ATOMICS],
+            vec![WIDEN_SIGNATURES, GUARD_ATOMICS],
             pipelines::legalize(),
             vec![EXPAND],
             pipelines::addresses(level),

@@ -28,7 +28,7 @@ fn either(
     builder.body.block_args(after)[0]
 }
 
-/// The hardware drops a 64-bit flat atomic whose address is in scratch, so such an address gets a private access.
+/// A 64-bit flat atomic does not work on scratch, so such an address gets a private access. LLVM does the same.
 pub(crate) fn guard(function: &mut Function<'_>) -> Result<()> {
     let (body, layout) = (&mut *function.body, function.layout);
     let needs_guard = |body: &Body, op: Op| {

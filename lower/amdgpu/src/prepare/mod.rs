@@ -5,6 +5,7 @@ pub(crate) mod expand;
 mod irreducible;
 pub(crate) mod normalize;
 pub(crate) mod plan;
+pub(crate) mod signatures;
 pub(crate) mod waterfall;
 
 use stepwell_dialects::Emit;

@@ -17,7 +17,8 @@ use crate::machine::{CALLEE, Pin, Words, group_attrs};
 const FIRST_INPUT: Reg = Bank::Scalar.reg(4);
 /// Where a function gets the packed work-item ids.
 const ITEM_IDS: Reg = Bank::Vector.reg(31);
-const RESULT_WORDS: usize = 32;
+/// The most words that come back in registers.
+pub(crate) const RESULT_WORDS: usize = 32;
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -47,7 +48,7 @@ fn input_registers(inputs: Inputs) -> impl Iterator<Item = (usize, Reg)> {
 }
 
 /// The parameter that each SSA value belongs to.
-fn by_value(params: &[Param]) -> impl Iterator<Item = &Param> {
+pub(crate) fn by_value(params: &[Param]) -> impl Iterator<Item = &Param> {
     params.iter().flat_map(|param| std::iter::repeat_n(param, param.value_count()))
 }
 

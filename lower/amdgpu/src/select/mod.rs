@@ -12,7 +12,7 @@ mod atomics;
 mod bools;
 pub(crate) mod buffers;
 mod bytes;
-mod calls;
+pub(crate) mod calls;
 mod convert;
 pub(crate) mod dead_code;
 mod entry;
