@@ -10,8 +10,7 @@ use stepwell_ir::{Body, FloatKind, Op, Props, Result, Type, Value, bail};
 
 use crate::Processor;
 use crate::emit::print::registers;
-use crate::machine::{Machine, Maker, inline_constant, tuple_align};
-use crate::waits::Counts;
+use crate::machine::{Counts, Machine, Maker, inline_constant, tuple_align};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operand {

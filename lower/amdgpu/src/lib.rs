@@ -3,6 +3,7 @@
 //! [`Processor`] is a [`Backend`]. Its pipeline lists every step, and each step's module says how it works.
 
 mod allocate;
+mod arguments;
 mod assemble;
 mod emit;
 mod finish;

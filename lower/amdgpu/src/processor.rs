@@ -83,7 +83,9 @@ const PROCESSORS: [Processor; 2] = [
 
 /// The lanes of a wave.
 pub(crate) const WAVE: u32 = 64;
+/// The SIMDs of a compute unit, and the LDS that they share.
 const SIMDS: u32 = 4;
+const UNIT_LDS_BYTES: u32 = 65536;
 
 impl Processor {
     /// The names that `-mcpu` takes.
@@ -156,7 +158,7 @@ impl Processor {
 
     /// The waves on a SIMD that work-groups of this size and this much LDS allow.
     pub(crate) fn waves_for_lds(&self, bytes: u32, threads: u32) -> u32 {
-        (65536 / bytes.max(1)).saturating_mul(threads.div_ceil(WAVE)).div_ceil(SIMDS).clamp(1, self.max_waves)
+        (UNIT_LDS_BYTES / bytes.max(1)).saturating_mul(threads.div_ceil(WAVE)).div_ceil(SIMDS).clamp(1, self.max_waves)
     }
 
     /// The waves on each SIMD that one work-group of this size needs.

@@ -16,7 +16,7 @@ use stepwell_passes::Function;
 
 use crate::Processor;
 use crate::function::RETURN_ADDRESS;
-use crate::machine::{Machine, Maker, insert_ops, require_machine_code};
+use crate::machine::{Counts, Machine, Maker, insert_ops, require_machine_code};
 
 const VM: usize = 0;
 const LGKM: usize = 1;
@@ -28,32 +28,6 @@ const LDS: usize = Reg::COUNT;
 const UNREAD: usize = LDS + 1;
 /// A wait joins the one before it if both of them, and the accesses that they wait for, are this close.
 const JOINED: usize = 16;
-
-/// The accesses that may still be outstanding after an `s_waitcnt`.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct Counts {
-    pub vm: u8,
-    pub lgkm: u8,
-    pub exp: u8,
-}
-
-impl Counts {
-    /// No wait.
-    pub const NONE: Self = Self { vm: 63, lgkm: 15, exp: 7 };
-
-    pub fn encode(self) -> u32 {
-        let [vm, lgkm, exp] = [self.vm.min(63), self.lgkm.min(15), self.exp.min(7)].map(u32::from);
-        vm & 15 | exp << 4 | lgkm << 8 | vm >> 4 << 14
-    }
-
-    pub fn decode(bits: u32) -> Self {
-        Self { vm: (bits & 15 | (bits >> 14 & 3) << 4) as u8, lgkm: (bits >> 8 & 15) as u8, exp: (bits >> 4 & 7) as u8 }
-    }
-
-    fn array(self) -> [u8; 3] {
-        [self.vm, self.lgkm, self.exp]
-    }
-}
 
 /// What is outstanding between blocks.
 #[derive(Clone, Default)]

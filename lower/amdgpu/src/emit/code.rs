@@ -8,8 +8,7 @@ use super::encode::encode;
 use super::instruction::{Instruction, LITERAL, Operand, Reference};
 use crate::Processor;
 use crate::function::{Inputs, RETURN_ADDRESS, Record, SPARE_PAIR};
-use crate::machine::{Machine, row_after};
-use crate::waits::Counts;
+use crate::machine::{Counts, Machine, row_after};
 
 /// The bytes at a kernel's start that hardware which preloads arguments skips.
 pub(super) const PRELOAD_HEADER: usize = 256;

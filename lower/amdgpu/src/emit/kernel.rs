@@ -10,7 +10,8 @@ use stepwell_ir::{Context, Symbol};
 
 use super::metadata::Node;
 use crate::Processor;
-use crate::function::{Inputs, KernelArguments, Record, max_threads};
+use crate::arguments::KernelArguments;
+use crate::function::{Inputs, Record, max_threads};
 use crate::processor::WAVE;
 
 pub(super) const DESCRIPTOR_BYTES: usize = 64;

@@ -6,7 +6,7 @@ use stepwell_dialect_amdgpu::{Alu, Bits, Extension, Features, Flags, Format, Kin
 use stepwell_ir::{Context, Props};
 
 use super::instruction::{Instruction, LITERAL, Operand, Reference};
-use crate::waits::Counts;
+use crate::machine::Counts;
 
 const FLOATS: [&str; 9] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
 

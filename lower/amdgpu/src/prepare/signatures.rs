@@ -76,7 +76,9 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     let (cx, body, layout) = (function.cx, &mut *function.body, function.layout);
     let (inputs, results) = func::types(cx, function.symbol);
     let is_odd = inputs.iter().chain(results).any(|&ty| passed_type(ty) != ty) && !func::is_kernel(cx, function.symbol);
-    if !is_odd && !(body.may_hold(&[func::Call, sw::CallIndirect]) && body.root_ops().any(|op| is_odd_call(body, op))) {
+    let has_odd_call =
+        body.may_hold(&[func::Call, sw::CallIndirect]) && body.root_ops().any(|op| is_odd_call(body, op));
+    if !is_odd && !has_odd_call {
         return Ok(());
     }
     let (signature, results) = (Signature::of_function(cx, function.symbol), returned_types(layout, results));

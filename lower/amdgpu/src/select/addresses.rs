@@ -9,8 +9,8 @@ use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Ident, Op, Props, Result, Type, Value, bail};
 
 use super::Selector;
+use super::copies::CopyKey;
 use super::integer::{ADD, AND, SHL};
-use super::operands::CopyKey;
 use crate::function::{LDS_OFFSET, STACK_ALIGN, STACK_POINTER, binds_locally, require_scratch};
 use crate::machine::{Machine, Words};
 use crate::target::CONSTANT_32;

@@ -10,8 +10,7 @@ use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Op, Opcode, Props, Result, Type};
 
 use super::Selector;
-use crate::machine::{Words, row_after};
-use crate::waits::Counts;
+use crate::machine::{Counts, Words, row_after};
 
 /// The instruction of the same format as `first` whose number is `distance` higher.
 fn numbered(first: Opcode, distance: u16) -> Option<Opcode> {

@@ -11,7 +11,8 @@ use super::Selector;
 use super::addresses::Address;
 use super::integer::SHR;
 use super::wide::Pair;
-use crate::function::{Inputs, KernelArguments};
+use crate::arguments::KernelArguments;
+use crate::function::Inputs;
 use crate::machine::{Pin, Words, group_attrs};
 
 /// The user registers that the hardware can fill.

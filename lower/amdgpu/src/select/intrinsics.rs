@@ -1,16 +1,14 @@
 //! The `llvm.amdgcn` intrinsics. Most are one instruction, and a row here.
 
 use smallvec::SmallVec;
-use stepwell_dialect_amdgpu::{
-    self as dialect, Alu, Bank, Bits, Extension, Flags, Format, Kind, Matrix, Memory, Reg, Select, isa,
-};
-use stepwell_dialects::arith::{FloatPredicate, IntPredicate};
-use stepwell_dialects::{Constants, Space, intrinsic, rocdl, sw};
-use stepwell_ir::{Op, Opcode, Props, Result, Type, Value};
+use stepwell_dialect_amdgpu::{self as dialect, Alu, Bank, Bits, Extension, Flags, Select, isa};
+use stepwell_dialects::arith::IntPredicate;
+use stepwell_dialects::{Constants, Space, rocdl, sw};
+use stepwell_ir::{Op, Opcode, Result, Type, Value};
 
 use super::Selector;
 use super::float::{ByFloat, MISSING};
-use crate::machine::{Words, row_after};
+use crate::machine::Words;
 use crate::processor::WAVE;
 
 /// How an intrinsic becomes one instruction.
@@ -108,34 +106,6 @@ fn lowering(intrinsic: Opcode) -> Option<Lowering> {
         rocdl::SchedBarrier => Scalar(isa::sched_barrier),
         _ => return None,
     })
-}
-
-/// The matrix instruction of an intrinsic's variant, such as `f32.32x32x8bf16.1k`.
-fn matrix_opcode(is_sparse: bool, variant: &str) -> Option<Opcode> {
-    let (result, rest) = variant.split_once('.')?;
-    let (shape, inputs) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != 'x')?);
-    let (is_1k, inputs) = inputs.strip_suffix(".1k").map_or((false, inputs), |inputs| (true, inputs));
-    // gfx908's `bf16` instructions, which have no `1k`, take half as many numbers and are gone.
-    (is_sparse || is_1k == (inputs == "bf16")).then_some(())?;
-    let family = if is_sparse { "v_smfmac_" } else { "v_mfma_" };
-    let is_it = |row: &dialect::Row| {
-        let rest = row
-            .name
-            .strip_prefix(family)?
-            .strip_prefix(result)?
-            .strip_prefix('_')?
-            .strip_prefix(shape)?
-            .strip_prefix('_')?;
-        Some(rest.split('_').filter(|part| !part.ends_with('b')).eq(inputs.split('.').filter(|part| !part.is_empty())))
-    };
-    let first = isa::v_mfma_f32_16x16x8_xf32;
-    let mut rows = isa::ROWS[first.index()..].iter().take_while(|row| row.format != Format::Ds);
-    rows.position(|row| is_it(row) == Some(true)).map(|steps| row_after(first, steps))
-}
-
-/// Whether a DPP control is one that GFX9 has.
-fn is_dpp_control(control: u64) -> bool {
-    matches!(control, 0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x130 | 0x134 | 0x138 | 0x13c | 0x140..=0x143 | 0x150..=0x15f)
 }
 
 impl Selector<'_> {
@@ -266,138 +236,5 @@ impl Selector<'_> {
             }
             _ => self.buffer_access(op).or_else(|| self.across_lanes(op)),
         }
-    }
-
-    fn ballot(&mut self, op: Op, mask: [Value; 2]) -> Option<Words> {
-        let exec = self.maker.pair(&mut self.out, Reg::EXEC);
-        let words = match self.constant(mask[0]) {
-            Some(0) => [self.imm(0); 2],
-            Some(_) => self.two_words(isa::s_mov_b64, &exec),
-            None if self.is_clean_mask(mask) => mask,
-            None => self.on_masks(isa::s_and_b64, mask, exec),
-        };
-        words.get(..self.layout.bits(self.source.ty(self.source.result(op))) as usize / 32).map(Words::from_slice)
-    }
-
-    fn across_lanes(&mut self, op: Op) -> Option<Words> {
-        let (source, opcode, operands) = (self.source, self.source.opcode(op), self.source.operands(op));
-        let (constant, first) = (|index: usize| source.const_bits(operands[index]), self.words(*operands.first()?));
-        match opcode {
-            rocdl::Ballot => self.ballot(op, [first[0], first[1]]),
-            rocdl::BallotCompareI => {
-                use IntPredicate::*;
-                let predicate =
-                    *[Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle].get((constant(2)? as usize).wrapping_sub(32))?;
-                let mask = self.compare_integers(predicate, operands[0], operands[1])?;
-                self.ballot(op, mask)
-            }
-            rocdl::BallotCompareF => {
-                let number = [0, 1, 2, 3, 4, 5, 6, 7, 14, 8, 9, 10, 11, 12, 13, 15].get(constant(2)? as usize)?;
-                let mask = self.compare_floats(FloatPredicate::ALL[*number], &operands[..2])?;
-                self.ballot(op, mask)
-            }
-            _ if source.ty(operands[0]) == Type::I1 => None,
-            // A copy, so that a constant is not taken for all lanes or none.
-            rocdl::InverseBallot => (first.len() == 2).then(|| self.two_words(isa::s_mov_b64, &first)[..].into()),
-            rocdl::ReadFirstLane => Some(first.iter().map(|&word| self.uniform_word(word)).collect()),
-            rocdl::ReadLane | rocdl::WriteLane => {
-                let lane = self.word(operands[1]);
-                let lane = self.constant(lane).map_or(lane, |number| self.imm(number % WAVE));
-                let (lane, old) = (self.uniform_word(lane), self.words(operands[operands.len() - 1]));
-                let each = |(index, &word): (usize, &Value)| match opcode {
-                    rocdl::ReadLane if self.is_scalar(word) => word,
-                    rocdl::ReadLane => self.v(isa::v_readlane_b32, &[word, lane]),
-                    _ => self.write_lane(word, lane, old[index]),
-                };
-                Some(first.iter().enumerate().map(each).collect())
-            }
-            _ if self.cpu.is_gfx6() => None,
-            rocdl::DsBpermute | rocdl::DsPermute | rocdl::DsSwizzle => {
-                let (opcode, count, offset) = match opcode {
-                    rocdl::DsBpermute => (isa::ds_bpermute_b32, 2, 0),
-                    rocdl::DsPermute => (isa::ds_permute_b32, 2, 0),
-                    _ => (isa::ds_swizzle_b32, 1, constant(1)? as i32 & 0xffff),
-                };
-                let words: Words = operands[..count].iter().map(|&value| self.word(value)).collect();
-                let words: Words = words.into_iter().map(|word| self.in_vector(word)).collect();
-                let op = self.instruction(opcode, &words, Memory { offset, ..Memory::default() }.pack());
-                Some(self.result_words(op))
-            }
-            rocdl::UpdateDpp | rocdl::MovDpp => {
-                let at = usize::from(opcode == rocdl::UpdateDpp);
-                let [control, rows, banks] = [
-                    constant(at + 1).filter(|&control| is_dpp_control(control))?,
-                    constant(at + 2)? & 15,
-                    constant(at + 3)? & 15,
-                ]
-                .map(|bits| bits as u16);
-                let bound_ctrl = constant(at + 4)? != 0;
-                let alu = Alu {
-                    extension: Extension::Dpp,
-                    dpp_ctrl: Bits(control),
-                    row_mask: Bits(rows),
-                    bank_mask: Bits(banks),
-                    bound_ctrl,
-                    ..Alu::default()
-                };
-                let (writes_all, values) = (bound_ctrl && rows & banks == 15, self.words(operands[at]));
-                let each = |(value, &old): (Value, &Value)| {
-                    let mut words = Words::from_slice(&[self.in_vector(value)]);
-                    if !writes_all && old != self.unspecified {
-                        words.extend(self.fresh_copies(Bank::Vector, &[old]));
-                    }
-                    let op = self.instruction(isa::v_mov_b32, &words, alu.pack());
-                    self.out.result(op)
-                };
-                Some(values.into_iter().zip(&first).map(each).collect())
-            }
-            _ => None,
-        }
-    }
-
-    fn write_lane(&mut self, value: Value, lane: Value, old: Value) -> Value {
-        // `v_writelane_b32` ignores `exec`, and a lane that waits elsewhere may have another value in the register.
-        if !(self.is_kernel && self.at == 0) {
-            let (value, one) = (self.uniform_word(value), self.constant_pair(1));
-            let mask = self.two_words(isa::s_lshl_b64, &[one[0], one[1], lane]);
-            return self.v(isa::v_cndmask_b32, &[old, value, mask[0], mask[1]]);
-        }
-        // Only one of the value and the lane may be a scalar register, unless the lane is in `m0`.
-        let (old, is_inline) = (
-            self.fresh_copies(Bank::Vector, &[old])[0],
-            self.constant(value).is_some() && !self.is_literal(Kind::B32, value),
-        );
-        let value = if is_inline { value } else { self.fresh_copies(Bank::Scalar, &[value])[0] };
-        let lane = if !is_inline && self.constant(lane).is_none() { self.set_m0(lane) } else { lane };
-        let op = self.instruction(isa::v_writelane_b32, &[value, lane, old], 0);
-        self.out.result(op)
-    }
-
-    fn matrix(&mut self, op: Op) -> Option<Words> {
-        let (source, operands, is_sparse) =
-            (self.source, self.source.operands(op), self.source.opcode(op) == rocdl::Smfmac);
-        let opcode = matrix_opcode(is_sparse, intrinsic::variant(source, op))
-            .filter(|&opcode| self.cpu.has(dialect::row(opcode).needs))?;
-        let field = |index: usize, bits: u32| {
-            source.const_bits(operands[index]).filter(|&value| value < 1 << bits).map(|value| value as u16)
-        };
-        let (order, modifiers): (&[usize], _) = match is_sparse {
-            true => (&[0, 1, 3, 2], Matrix { cbsz: Bits(field(4, 3)?), abid: Bits(field(5, 4)?), blgp: Bits(0) }),
-            false => {
-                (&[0, 1, 2], Matrix { cbsz: Bits(field(3, 3)?), abid: Bits(field(4, 4)?), blgp: Bits(field(5, 3)?) })
-            }
-        };
-        let (row, mut words) = (dialect::row(opcode), Vec::new());
-        for (&index, kind) in order.iter().zip(row.sources().iter().chain(row.results())) {
-            let own = Some(self.words(operands[index])).filter(|own| own.len() == kind.words())?;
-            let is_zero = own.iter().all(|&word| self.constant(word) == Some(0));
-            words.extend(match index {
-                2 if is_zero && !is_sparse => own,
-                2 => self.fresh_copies(Bank::Vector, &own),
-                _ => self.in_bank(Bank::Vector, &own),
-            });
-        }
-        let op = self.instruction(opcode, &words, modifiers.pack());
-        Some(self.result_words(op))
     }
 }

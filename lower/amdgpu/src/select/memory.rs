@@ -8,8 +8,8 @@ use stepwell_passes::MemoryUse;
 
 use super::Selector;
 use super::addresses::Address;
+use super::copies::CopyKey;
 use super::integer::SHR;
-use super::operands::CopyKey;
 use crate::machine::{Words, list, row_after};
 use crate::target::{CONSTANT_32, SCALAR_OFFSETS, is_scalar_load};
 

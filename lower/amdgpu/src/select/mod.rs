@@ -14,12 +14,15 @@ pub(crate) mod buffers;
 mod bytes;
 pub(crate) mod calls;
 mod convert;
+mod copies;
 pub(crate) mod dead_code;
 mod entry;
 mod float;
 mod flow;
 mod integer;
 mod intrinsics;
+mod lanes;
+mod matrices;
 mod memory;
 mod operands;
 mod wide;
@@ -35,7 +38,7 @@ use stepwell_ir::{Block, Body, Diagnostic, Op, Opcode, Result, Traits, Type, Val
 use stepwell_passes::Function;
 use stepwell_passes::analysis::{Nesting, Uniformity};
 
-use self::operands::{CopyKey, Placed};
+use self::copies::{CopyKey, Placed};
 use crate::Processor;
 use crate::function::Record;
 use crate::machine::{Machine, Maker, Words, list};

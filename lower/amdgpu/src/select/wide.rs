@@ -6,8 +6,8 @@ use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Op, Opcode, Result, Type, Value};
 
 use super::Selector;
+use super::copies::CopyKey;
 use super::integer::{ADD, Both, MUL, NOT, OR, REVERSE, SAR, SHL, SHR, SUB, bitwise};
-use super::operands::CopyKey;
 use crate::machine::Words;
 
 /// How many ops apart the two halves of a product are looked for.

@@ -1,15 +1,15 @@
-//! Memory instructions. A load's data arrives at once, but its registers are guarded until a wait covers it.
+//! Vector memory and LDS instructions. A load's data arrives at once, but its registers are guarded until a wait covers it.
 
-use stepwell_device::amd::{Element, Resource, WIDTH, swizzle_source};
+use stepwell_device::amd::{Element, Resource, WIDTH};
 use stepwell_device::{
     Fault, Format as Float, Memory, Rounding, Space, from_bytes, junk, lanes, low, signed, to_bytes,
 };
 use stepwell_dialect_amdgpu::{Flags, Format, Kind};
 
 use super::counters::{Footprint, Route, check_unread};
-use super::cycles;
 use super::decode::{Decoder, Effect, effect, unknown};
 use super::wave::{Context, M0, Operand, Span, Wave};
+use super::{cycles, permute};
 
 /// What an instruction does with the bytes that it addresses.
 #[derive(Clone, Copy)]
@@ -103,7 +103,7 @@ fn transfer(words: &[&str]) -> Option<(Transfer, usize)> {
     Some((Transfer::Atomic(ty, change), (ty.bits as usize / 8).max(4)))
 }
 
-fn resource(wave: &Wave, span: Span) -> Resource {
+pub fn resource(wave: &Wave, span: Span) -> Resource {
     Resource(u128::from(wave.pair(span.first.into())) | u128::from(wave.pair(usize::from(span.first) + 2)) << 64)
 }
 
@@ -245,88 +245,6 @@ impl Access {
     }
 }
 
-fn scalar_access(decoder: &mut Decoder) -> Result<Effect, String> {
-    let row = decoder.row;
-    let result = row
-        .results()
-        .first()
-        .map(|kind| decoder.scalar(decoder.field(6, 7), kind.words()))
-        .transpose()?
-        .unwrap_or_default();
-    let mut address = None;
-    if row.has(Flags::LOAD) {
-        let base = decoder.scalar(decoder.field(0, 6) * 2, row.sources()[0].words())?;
-        let (has_immediate, has_register) = (decoder.bit(17), decoder.bit(14));
-        let register = (has_register || !has_immediate)
-            .then(|| decoder.scalar(decoder.field(if has_register { 57 } else { 32 }, 7), 1));
-        let register = register.transpose()?.unwrap_or_default();
-        (decoder.usage.reads[0], decoder.usage.reads[1]) = (base, register);
-        address = Some((base, register, if has_immediate { signed(decoder.field(32, 21) as u64, 21) } else { 0 }));
-    } else if row.has(Flags::STORE) {
-        return unknown();
-    }
-    decoder.usage.writes[0] = result;
-    effect(move |Context { wave, memory, written, .. }| {
-        let mut words = [wave.clock.now as u32, (wave.clock.now >> 32) as u32].to_vec();
-        if let Some((base, register, immediate)) = address {
-            let (size, register) = (4 * u64::from(result.count), wave.scalar(Operand::Registers(register)));
-            let offset = register.checked_add_signed(immediate).ok_or("the offset of a scalar load is negative")?;
-            let (address, available) = match base.count {
-                4 => resource(wave, base).locate(None, offset, 0)?,
-                _ => (wave.pair(base.first.into()).wrapping_add(offset), size),
-            };
-            // The hardware would drop the low two bits.
-            Memory::check_aligned(address, 4)?;
-            let size = size.min(available) as usize / 4 * 4;
-            if (address / 4..).take(size / 4).any(|word| written.contains(&word) || wave.written.contains(&word)) {
-                return Err(
-                    "the work-group has written this memory, and the scalar cache does not see vector stores".into()
-                );
-            }
-            words = if size == 0 { &[] } else { memory.read(Space::Global, 0, address, size)? }
-                .chunks(4)
-                .map(|word| from_bytes(word) as u32)
-                .collect();
-            let read = address..address + size as u64;
-            if size != 0 && !wave.counters.unread.contains(&read) {
-                wave.counters.unread.push(read);
-            }
-        }
-        words.resize(result.count.into(), 0);
-        wave.scalars[result.registers()].copy_from_slice(&words);
-        let ready = wave.clock.use_scalar_cache();
-        wave.counters.issue(Route::Scalar, result, ready, Vec::new());
-        Ok(())
-    })
-}
-
-/// The instructions that use LDS's crossbar but not its memory. An inactive lane gives zero.
-fn permute(decoder: &mut Decoder) -> Result<Effect, String> {
-    let (name, offset, is_accumulator) = (decoder.row.name, decoder.field(0, 16), decoder.bit(25));
-    let (result, first) =
-        (decoder.vector(decoder.field(56, 8), 1, is_accumulator)?, decoder.vector(decoder.field(32, 8), 1, false)?);
-    let (swizzles, scatters) = (name == "ds_swizzle_b32", name == "ds_permute_b32");
-    let data = if swizzles { first } else { decoder.vector(decoder.field(40, 8), 1, is_accumulator)? };
-    (decoder.usage.reads[0], decoder.usage.reads[1], decoder.usage.writes[0]) = (first, data, result);
-    effect(move |Context { wave, .. }| {
-        let ([addresses, values], exec, mut moved) =
-            ([first, data].map(|span| wave.read(Operand::Registers(span))), wave.exec(), [0; WIDTH]);
-        for lane in lanes(exec) {
-            let other = if swizzles {
-                swizzle_source(offset as u32, lane)
-            } else {
-                (addresses[lane] as usize + offset) / 4 % WIDTH
-            };
-            let (from, to) = if scatters { (lane, other) } else { (other, lane) };
-            moved[to] = values[from] * (exec >> from & 1);
-        }
-        wave.write(result, exec, &moved);
-        let ready = wave.clock.use_lds(cycles::CROSSBAR_CYCLES, 4 * WIDTH as u64, !swizzles);
-        wave.counters.issue(Route::Shared, result, ready, Vec::new());
-        Ok(())
-    })
-}
-
 /// The addressing of an instruction that goes through the vector memory pipeline, and its address registers' words.
 fn addressing(decoder: &mut Decoder) -> Result<(Addressing, usize, u64), String> {
     let (format, base_code, offset) =
@@ -356,8 +274,7 @@ fn addressing(decoder: &mut Decoder) -> Result<(Addressing, usize, u64), String>
 pub fn decode(decoder: &mut Decoder) -> Result<Effect, String> {
     let (row, words) = (decoder.row, decoder.row.name.split('_').skip(1).collect::<Vec<_>>());
     match words[0] {
-        _ if row.format == Format::Smem => return scalar_access(decoder),
-        "swizzle" | "permute" | "bpermute" => return permute(decoder),
+        "swizzle" | "permute" | "bpermute" => return permute::decode(decoder),
         "inv" => return effect(|_| Ok(())),
         "wbl2" => {
             return effect(|Context { wave, .. }| {

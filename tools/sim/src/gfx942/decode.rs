@@ -10,7 +10,7 @@ use super::cycles::Cost;
 use super::hazards::Usage;
 use super::loader::Allocation;
 use super::wave::{Context, EXEC, M0, Operand, Span, VCC, VECTORS, field};
-use super::{access, scalar, vector};
+use super::{access, scalar, scalar_memory, vector};
 
 pub type Effect = Box<dyn Fn(&mut Context<'_>) -> Result<(), Fault>>;
 
@@ -160,6 +160,7 @@ pub fn decode(code: &[u8], allocation: Allocation, indexing: u32) -> Result<Inst
     let mut decoder = Decoder { row, encoding, word, bytes, allocation, indexing, usage: Usage::of(row) };
     let effect = match encoding {
         _ if encoding.is_valu() => vector::decode(&mut decoder),
+        Format::Smem => scalar_memory::decode(&mut decoder),
         _ if encoding.is_memory() => access::decode(&mut decoder),
         _ => scalar::decode(&mut decoder),
     }?;
