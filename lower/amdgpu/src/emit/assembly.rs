@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use object::elf;
-use stepwell_dialects::func;
 use stepwell_dialects::global::Global;
 use stepwell_ir::{Result, SymbolId, bail};
 
@@ -29,15 +28,14 @@ const RESERVED: [&str; 12] = [
 /// How the names of our labels start, and those of the assembler's own symbols.
 const RESERVED_PREFIXES: [&str; 4] = [".LBB", ".Lfunc_end", ".amdgcn.", "UC_VERSION_"];
 
-/// Refuses a name that the assembler would not read back as the same symbol.
+/// Refuses a name that the assembler would take for one of its own.
 fn check_name(unit: &Unit<'_>, id: SymbolId) -> Result<()> {
     let (cx, symbol) = (&unit.module.cx, &unit.module.symbols[id]);
     let name = cx.str(symbol.name);
     let is_reserved = RESERVED.contains(&name)
         || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         || name.starts_with(".L") && unit.scope_of(id, true).0 != elf::STB_LOCAL;
-    // The assembler has no escape for a newline, and reads none at all after `.amdhsa_kernel`.
-    if is_reserved || name.contains('\n') || name.contains(['"', '\\']) && func::is_kernel(cx, symbol) {
+    if is_reserved {
         bail!(
             symbol.loc,
             "`{}` cannot be the name of a symbol in assembly; rename it, or use `-filetype=obj` or `hsaco`",

@@ -33,7 +33,7 @@ pub(super) fn symbol_name(name: &str, out: &mut String) {
     if is_plain {
         return out.push_str(name);
     }
-    let _ = write!(out, "\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\""));
+    let _ = write!(out, "\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
 }
 
 pub(crate) fn registers(reg: Reg, count: usize, out: &mut String) {
