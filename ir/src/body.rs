@@ -5,11 +5,13 @@
 //! must never let the order of ids decide anything.
 
 mod blocks;
+mod entries;
 mod links;
 mod opcodes;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
+use self::entries::{ARGUMENT, Entries, Entry, FORWARD, INLINE_OPERANDS, ValueData, store_operands};
 pub use self::links::Successor;
 use self::opcodes::OpcodeSet;
 use crate::graph::GraphCache;
@@ -46,72 +48,6 @@ pub enum ValueDef {
     Forward(Value),
 }
 
-#[derive(Clone, Copy)]
-struct OpData {
-    opcode: Opcode,
-    result_count: u16,
-    /// What the op's definition says for its properties.
-    traits: Traits,
-    first_result: u32,
-    operand_count: u32,
-    /// The operands, if they fit. Otherwise the first is where they start in `Body::operand_pool`.
-    operands: [Value; INLINE_OPERANDS],
-    /// An index in `Body::links`, where entry 0 is empty.
-    links: u32,
-    loc: Loc,
-    props: u64,
-}
-
-const INLINE_OPERANDS: usize = 4;
-const _: () = assert!(size_of::<OpData>() == 48);
-
-impl OpData {
-    #[inline(always)]
-    fn operands<'a>(&'a self, pool: &'a [Value]) -> &'a [Value] {
-        match self.operand_count as usize {
-            count @ ..=INLINE_OPERANDS => &self.operands[..count],
-            count => &pool[self.operands[0].index()..][..count],
-        }
-    }
-
-    #[inline(always)]
-    fn operands_mut<'a>(&'a mut self, pool: &'a mut [Value]) -> &'a mut [Value] {
-        match self.operand_count as usize {
-            count @ ..=INLINE_OPERANDS => &mut self.operands[..count],
-            count => &mut pool[self.operands[0].index()..][..count],
-        }
-    }
-}
-
-/// The field `OpData::operands` for a list, which goes to the pool if it is too long.
-#[inline(always)]
-fn store_operands(pool: &mut Vec<Value>, operands: &[Value]) -> [Value; INLINE_OPERANDS] {
-    if operands.len() <= INLINE_OPERANDS {
-        return std::array::from_fn(|index| operands.get(index).copied().unwrap_or(Value(0)));
-    }
-    pool.extend_from_slice(operands);
-    [Value::new(pool.len() - operands.len()); _]
-}
-
-#[derive(Clone, Copy)]
-struct ValueData {
-    ty: Type,
-    /// A [`ValueDef`]: its case in the top two bits, and its id.
-    def: u32,
-    /// The opcode of the op that defines it, so that most patterns fail without a look at the op.
-    opcode: Opcode,
-}
-
-impl ValueData {
-    #[inline]
-    fn without_op(ty: Type, def: u32) -> Self {
-        Self { ty, def, opcode: Opcode::NONE }
-    }
-}
-
-const ARGUMENT: u32 = 1 << 30;
-const FORWARD: u32 = 1 << 31;
-
 #[derive(Clone, Default)]
 struct BlockData {
     args: Vec<Value>,
@@ -122,8 +58,7 @@ struct BlockData {
 #[derive(Clone)]
 pub struct Body {
     cx: Context,
-    ops: PrimaryMap<Op, OpData>,
-    values: PrimaryMap<Value, ValueData>,
+    entries: Entries,
     blocks: PrimaryMap<Block, BlockData>,
     regions: PrimaryMap<Region, Vec<Block>>,
     operand_pool: Vec<Value>,
@@ -143,8 +78,7 @@ impl Body {
     pub fn new(cx: &Context) -> Self {
         Self {
             cx: cx.clone(),
-            ops: PrimaryMap::new(),
-            values: PrimaryMap::new(),
+            entries: Entries::default(),
             blocks: PrimaryMap::new(),
             regions: PrimaryMap::from_iter([Vec::new()]),
             operand_pool: Vec::new(),
@@ -163,11 +97,16 @@ impl Body {
 
     /// Makes room for about `ops` more ops.
     pub fn reserve(&mut self, ops: usize) {
-        self.ops.reserve(ops);
-        self.values.reserve(ops);
+        self.entries.list.reserve(ops);
         self.blocks.reserve(ops / 8);
         self.links.reserve(ops / 8);
         self.successor_pool.reserve(ops / 8);
+    }
+
+    /// Whether the table must grow for another op.
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.entries.list.len() == self.entries.list.capacity()
     }
 
     /// The module's shared tables.
@@ -176,35 +115,38 @@ impl Body {
         &self.cx
     }
 
-    /// How many ops were ever created; the size for a table of them.
+    /// The size for a table of ops. It grows with each op and each value that is created.
     #[inline]
     pub fn op_count(&self) -> usize {
-        self.ops.len()
+        self.entries.list.len()
     }
 
-    /// How many values were ever created; the size for a table of them.
+    /// The size for a table of values.
     #[inline]
     pub fn value_count(&self) -> usize {
-        self.values.len()
+        self.entries.list.len()
     }
 
     /// Creates an op that is in no block yet, with at most [`RESULTS`](crate::limits) results.
     #[inline(always)]
     pub fn create(&mut self, opcode: Opcode, operands: &[Value], results: &[Type], props: u64, loc: Loc) -> Op {
         self.opcodes.insert(opcode);
-        let op = self.ops.push(OpData {
+        let op = Op::new(self.entries.list.len());
+        let value = |ty| ValueData { ty, def: op.0, opcode };
+        self.entries.list.push(Entry {
             opcode,
             result_count: u16::try_from(results.len()).expect("readers limit the results of an op"),
             traits: self.cx.info(opcode).traits_for(props),
-            first_result: self.values.len() as u32,
             operand_count: operands.len() as u32,
             operands: store_operands(&mut self.operand_pool, operands),
             links: 0,
             loc,
             props,
+            // An op without results leaves a value that nothing uses.
+            value: results.first().map_or(ValueData::without_op(Type::I1, op.0), |&ty| value(ty)),
         });
-        for &ty in results {
-            self.values.push(ValueData { ty, def: op.0, opcode });
+        for &ty in results.iter().skip(1) {
+            self.entries.push_value(value(ty));
         }
         op
     }
@@ -212,18 +154,18 @@ impl Body {
     /// Which op this is.
     #[inline]
     pub fn opcode(&self, op: Op) -> Opcode {
-        self.ops[op].opcode
+        self.entries[op].opcode
     }
 
     /// Turns an op into another with the same operands and results.
     #[inline]
     pub fn set_opcode(&mut self, op: Op, opcode: Opcode, props: u64) {
         self.opcodes.insert(opcode);
-        self.ops[op].opcode = opcode;
+        self.entries[op].opcode = opcode;
         self.set_raw_props(op, props);
         for result in self.results(op) {
             if self.def_op(result).is_some() {
-                self.values[result].opcode = opcode;
+                self.entries[result].opcode = opcode;
             }
         }
     }
@@ -237,13 +179,13 @@ impl Body {
     /// The op's traits, given its properties.
     #[inline]
     pub fn traits(&self, op: Op) -> Traits {
-        self.ops[op].traits
+        self.entries[op].traits
     }
 
     /// The op's packed properties.
     #[inline]
     pub fn raw_props(&self, op: Op) -> u64 {
-        self.ops[op].props
+        self.entries[op].props
     }
 
     /// The op's properties, which must be of type `P`.
@@ -260,17 +202,17 @@ impl Body {
 
     #[inline]
     fn set_raw_props(&mut self, op: Op, props: u64) {
-        (self.ops[op].traits, self.ops[op].props) = (self.info(op).traits_for(props), props);
+        (self.entries[op].traits, self.entries[op].props) = (self.info(op).traits_for(props), props);
     }
 
     /// The op as a `V`, if it is one.
-    #[inline]
+    #[inline(always)]
     pub fn view<V: OpView>(&self, op: Op) -> Option<V> {
         (self.opcode(op) == V::OPCODE).then(|| V::from_parts(self.operands(op), self.raw_props(op)))
     }
 
     /// The op that defines `value`, if it is a `V`.
-    #[inline]
+    #[inline(always)]
     pub fn defined_by<V: OpView>(&self, value: Value) -> Option<V> {
         self.def_as(value, V::OPCODE).map(|op| V::from_parts(self.operands(op), self.raw_props(op)))
     }
@@ -278,19 +220,19 @@ impl Body {
     /// Where the op came from.
     #[inline]
     pub fn loc(&self, op: Op) -> Loc {
-        self.ops[op].loc
+        self.entries[op].loc
     }
 
     /// Sets where the op came from.
     #[inline]
     pub fn set_loc(&mut self, op: Op, loc: Loc) {
-        self.ops[op].loc = loc;
+        self.entries[op].loc = loc;
     }
 
     /// Every value that the op uses: its own operands, then the arguments of each successor.
     #[inline]
     pub fn operands(&self, op: Op) -> &[Value] {
-        self.ops[op].operands(&self.operand_pool)
+        self.entries[op].operands(&self.operand_pool)
     }
 
     /// The operand at `index`.
@@ -302,13 +244,13 @@ impl Body {
     /// The operands, for changing in place.
     #[inline]
     pub fn operands_mut(&mut self, op: Op) -> &mut [Value] {
-        self.ops[op].operands_mut(&mut self.operand_pool)
+        self.entries[op].operands_mut(&mut self.operand_pool)
     }
 
     /// Replaces all operands. The successors' argument counts must still hold.
     #[inline]
     pub fn set_operands(&mut self, op: Op, operands: &[Value]) {
-        let data = &mut self.ops[op];
+        let data = &mut self.entries[op];
         if (INLINE_OPERANDS + 1..=data.operand_count as usize).contains(&operands.len()) {
             data.operands_mut(&mut self.operand_pool)[..operands.len()].copy_from_slice(operands);
         } else {
@@ -320,8 +262,7 @@ impl Body {
     /// The op's results. The iterator does not borrow the body.
     #[inline]
     pub fn results(&self, op: Op) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone + use<> {
-        let OpData { first_result, result_count, .. } = self.ops[op];
-        (0..u32::from(result_count)).map(move |index| Value(first_result + index))
+        (0..u32::from(self.entries[op].result_count)).map(move |index| Value(op.0 + index))
     }
 
     /// The first result, which the op must have.
@@ -334,25 +275,25 @@ impl Body {
     #[inline]
     pub fn nth_result(&self, op: Op, index: usize) -> Value {
         debug_assert!(index < self.results(op).len(), "`{}` has no result {index}", self.info(op).name);
-        Value(self.ops[op].first_result + index as u32)
+        Value(op.0 + index as u32)
     }
 
     /// The type of a value.
     #[inline]
     pub fn ty(&self, value: Value) -> Type {
-        self.values[value].ty
+        self.entries[value].ty
     }
 
     /// Changes the type of a value.
     #[inline]
     pub fn set_type(&mut self, value: Value, ty: Type) {
-        self.values[value].ty = ty;
+        self.entries[value].ty = ty;
     }
 
     /// Where a value comes from.
     #[inline]
     pub fn def(&self, value: Value) -> ValueDef {
-        match self.values[value].def {
+        match self.entries[value].def {
             def @ ..ARGUMENT => ValueDef::Result(Op(def)),
             def @ ARGUMENT..FORWARD => ValueDef::Argument(Block(def - ARGUMENT)),
             def => ValueDef::Forward(Value(def - FORWARD)),
@@ -362,20 +303,20 @@ impl Body {
     /// The op that has `value` as a result.
     #[inline]
     pub fn def_op(&self, value: Value) -> Option<Op> {
-        let def = self.values[value].def;
+        let def = self.entries[value].def;
         (def < ARGUMENT).then_some(Op(def))
     }
 
     /// The op that has `value` as a result, if it has this opcode.
     #[inline(always)]
     pub fn def_as(&self, value: Value, opcode: Opcode) -> Option<Op> {
-        let data = &self.values[value];
+        let data = &self.entries[value];
         (data.opcode == opcode).then_some(Op(data.def))
     }
 
     /// A value that stands for one not yet defined. It must be replaced before the body is used.
     pub fn placeholder(&mut self, ty: Type) -> Value {
-        self.values.push(ValueData::without_op(ty, FORWARD - 1))
+        self.entries.push_value(ValueData::without_op(ty, FORWARD - 1))
     }
 
     /// Makes every use of `old` a use of `new`, once the operands are resolved.
@@ -383,7 +324,7 @@ impl Body {
     pub fn replace_value(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
         if old != new {
-            self.values[old] = ValueData::without_op(self.ty(old), FORWARD + new.0);
+            self.entries[old] = ValueData::without_op(self.ty(old), FORWARD + new.0);
             self.has_replacements = true;
         }
     }
@@ -391,7 +332,7 @@ impl Body {
     /// The value that `value` has been replaced by, or itself.
     #[inline]
     pub fn resolve(&self, value: Value) -> Value {
-        follow(&self.values, value)
+        self.entries.follow(value)
     }
 
     /// Applies earlier replacements to the op's operands, and says whether there were any.
@@ -400,13 +341,18 @@ impl Body {
         if !self.has_replacements {
             return false;
         }
-        let mut changed = false;
-        for operand in self.ops[op].operands_mut(&mut self.operand_pool) {
-            if self.values[*operand].def >= FORWARD {
-                (*operand, changed) = (shorten(&mut self.values, *operand), true);
-            }
+        let is_changed = self.operands(op).iter().any(|&operand| self.entries[operand].def >= FORWARD);
+        if is_changed {
+            self.resolve_each(op);
         }
-        changed
+        is_changed
+    }
+
+    #[inline(never)]
+    fn resolve_each(&mut self, op: Op) {
+        for index in 0..self.operands(op).len() {
+            self.operands_mut(op)[index] = self.entries.shorten(self.operand(op, index));
+        }
     }
 
     /// Applies earlier replacements to every op. A pass that does not sweep in dominance order ends with this.
@@ -424,27 +370,9 @@ impl Body {
         self.has_replacements = false;
     }
 
-    /// The type of every value that was ever created. As with [`Body::may_hold`], this may only serve to skip a search.
+    /// Every value that was ever created. As with [`Body::may_hold`], this may only serve to skip a search.
     #[inline]
-    pub fn all_types(&self) -> impl Iterator<Item = Type> {
-        self.values.values().map(|value| value.ty)
+    pub fn all_values(&self) -> impl Iterator<Item = Value> {
+        (0..self.entries.list.len()).map(Value::new)
     }
-}
-
-#[inline]
-fn follow(values: &PrimaryMap<Value, ValueData>, mut value: Value) -> Value {
-    while let Some(next) = values[value].def.checked_sub(FORWARD) {
-        value = Value::new(next as usize);
-    }
-    value
-}
-
-/// Follows a chain of replacements and points all of it at its end, so that long chains are walked once.
-#[inline(never)]
-fn shorten(values: &mut PrimaryMap<Value, ValueData>, mut value: Value) -> Value {
-    let end = follow(values, value);
-    while value != end {
-        value = Value(std::mem::replace(&mut values[value].def, FORWARD + end.0) - FORWARD);
-    }
-    end
 }

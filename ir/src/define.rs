@@ -104,6 +104,8 @@ impl Traits {
 pub enum Constraint {
     /// A type that passes the test, and the words that describe such types.
     Class(&'static str, fn(&Context, Type) -> bool),
+    /// As `Class`, for scalars and containers of the families with these bits. Types kept as text pass, as nothing is known of them.
+    Elements(&'static str, u32),
     /// This type.
     Exactly(Type),
     /// The type of the operand at this index.
@@ -119,7 +121,7 @@ impl Constraint {
     #[inline]
     pub fn sole_type(self, cx: &Context, operand_type: impl Fn(usize) -> Type) -> Option<Type> {
         match self {
-            Self::Class(..) => None,
+            Self::Class(..) | Self::Elements(..) => None,
             Self::Exactly(ty) => Some(ty),
             Self::SameAs(index) => Some(operand_type(index)),
             Self::ElementOf(index) => Some(cx.element_type(operand_type(index))),
@@ -135,7 +137,7 @@ pub mod constraints {
     use crate::Type;
 
     /// Any type.
-    pub const ANY: Constraint = Constraint::Class("any type", |_, _| true);
+    pub const ANY: Constraint = Constraint::Elements("any type", u32::MAX);
     /// `i1`.
     pub const BOOL: Constraint = Exactly(Type::I1);
     /// `i16`.
@@ -150,16 +152,10 @@ pub mod constraints {
     pub const F32: Constraint = Exactly(Type::F32);
     /// `f64`.
     pub const F64: Constraint = Exactly(Type::F64);
-    /// An integer or `index`, or a container of them. Types kept as text pass, as nothing is known of them.
-    pub const INT: Constraint = Constraint::Class("an integer", |cx, ty| {
-        let element = cx.element_type(ty);
-        element.is_int() || element.is_interned()
-    });
-    /// A float, or a container of them. Types kept as text pass, as nothing is known of them.
-    pub const FLOAT: Constraint = Constraint::Class("a float", |cx, ty| {
-        let element = cx.element_type(ty);
-        element.is_float() || element.is_interned()
-    });
+    /// An integer or `index`, or a container of them.
+    pub const INT: Constraint = Constraint::Elements("an integer", 1 << Type::I32.family() | 1 << Type::INDEX.family());
+    /// A float, or a container of them.
+    pub const FLOAT: Constraint = Constraint::Elements("a float", 1 << Type::F32.family() | 1 << Type::BF16.family());
     /// A vector. Types kept as text pass, as nothing is known of them.
     pub const VECTOR: Constraint = Constraint::Class("a vector", |_, ty| ty.is_vector() || ty.is_interned());
 }
@@ -249,7 +245,9 @@ impl OpInfo {
     /// The traits of one op with these properties.
     #[inline]
     pub fn traits_for(&self, props: u64) -> Traits {
-        self.refine_traits.map_or(self.traits, |refine| refine(props))
+        let Some(refine) = self.refine_traits else { return self.traits };
+        std::hint::cold_path();
+        refine(props)
     }
 
     /// Sets [`OpInfo::fields`].
@@ -331,7 +329,7 @@ impl OpInfo {
     #[inline]
     pub fn infer_result(&self, operand_type: impl Fn(usize) -> Type) -> Option<Type> {
         match *self.results.first()? {
-            Constraint::Class(..) => None,
+            Constraint::Class(..) | Constraint::Elements(..) => None,
             Constraint::Exactly(ty) => Some(ty),
             Constraint::SameAs(index) => Some(operand_type(index)),
             Constraint::ElementOf(index) => Some(operand_type(index).element()),

@@ -2,6 +2,8 @@
 //!
 //! It walks the dominator tree and keeps the blocks on the path open, so a use is checked with two table reads.
 
+use std::hint::cold_path;
+
 use cranelift_entity::EntityRef;
 
 use crate::define::{Constraint, Count};
@@ -144,6 +146,7 @@ impl<'a> Verifier<'a> {
         for (position, &op) in ops.iter().enumerate() {
             let info = body.info(op);
             if info.traits.contains(Traits::SYMBOL) {
+                cold_path();
                 if self.around.symbol.is_some() {
                     bail!(body.loc(op), "`{}` cannot stand inside a function", info.name);
                 }
@@ -174,24 +177,26 @@ impl<'a> Verifier<'a> {
         check_count(info, "operand", operands.len(), (info.operands.len(), info.more_operands))?;
         check_count(info, "result", results.len(), (info.results.len(), info.more_results))?;
         if !body.is_plain(op) || (info.regions, info.successors) != (Count::Fixed(0), Count::Fixed(0)) {
+            cold_path();
             check_count(info, "region", body.regions(op).len(), exactly(info.regions))?;
             check_count(info, "successor", body.successors(op).len(), exactly(info.successors))?;
         }
-        for (&(name, constraint), &operand) in info.operands.iter().zip(operands) {
+        for ((name, constraint), &operand) in info.operands.iter().zip(operands) {
             if !meets(body, operands, constraint, operand) {
-                return unmet(body, op, constraint, operand, &format!("operand `{name}`"));
+                return unmet(body, op, *constraint, operand, &format!("operand `{name}`"));
             }
         }
-        for (&constraint, result) in info.results.iter().zip(results) {
+        for (constraint, result) in info.results.iter().zip(results) {
             if !meets(body, operands, constraint, result) {
-                return unmet(body, op, constraint, result, "the result");
+                return unmet(body, op, *constraint, result, "the result");
             }
         }
         info.verify.map_or(Ok(()), |verify| verify(body, op))?;
-        info.verify_place.map_or(Ok(()), |verify| verify(&self.around, op))?;
-        if body.is_plain(op) {
+        if body.is_plain(op) && info.verify_place.is_none() {
             return Ok(());
         }
+        cold_path();
+        info.verify_place.map_or(Ok(()), |verify| verify(&self.around, op))?;
         for region in body.regions(op) {
             let is_code = body.opcode(op) != builtin::Unregistered && !info.traits.contains(Traits::SYMBOL_TABLE);
             let outer = self.around.parent.replace((op, region));
@@ -209,29 +214,42 @@ fn check_count(info: &OpInfo, noun: &str, found: usize, (least, allows_more): (u
         let (bound, plural) = (if allows_more { "at least " } else { "" }, if least == 1 { "" } else { "s" });
         bail!(Loc::UNKNOWN, "`{}` must have {bound}{least} {noun}{plural}, but has {found}", info.name)
     }
-    if found == least || allows_more && found > least { Ok(()) } else { wrong(info, noun, found, least, allows_more) }
+    if found == least {
+        return Ok(());
+    }
+    cold_path();
+    if allows_more && found > least { Ok(()) } else { wrong(info, noun, found, least, allows_more) }
 }
 
 #[inline(always)]
-fn meets(body: &Body, operands: &[Value], constraint: Constraint, value: Value) -> bool {
+fn meets(body: &Body, operands: &[Value], constraint: &Constraint, value: Value) -> bool {
     let ty = body.ty(value);
-    match constraint {
-        Constraint::Class(_, test) => test(body.cx(), ty),
+    match *constraint {
+        Constraint::Elements(_, families) if families >> ty.family() & 1 != 0 => true,
         Constraint::SameAs(index) => ty == body.ty(operands[index]),
-        _ => has_derived_type(body, operands, constraint, ty),
+        _ => meets_rare(body, operands, *constraint, ty),
     }
 }
 
-fn has_derived_type(body: &Body, operands: &[Value], constraint: Constraint, ty: Type) -> bool {
-    constraint.sole_type(body.cx(), |index| body.ty(operands[index])) == Some(ty)
-        || matches!(constraint, Constraint::BoolLike(index) if body.ty(operands[index]).is_interned() && ty.is_interned())
+#[inline(never)]
+fn meets_rare(body: &Body, operands: &[Value], constraint: Constraint, ty: Type) -> bool {
+    let cx = body.cx();
+    match constraint {
+        Constraint::Class(_, test) => test(cx, ty),
+        Constraint::Elements(_, families) => {
+            let element = cx.element_type(ty);
+            families >> element.family() & 1 != 0 || element.is_interned()
+        }
+        Constraint::BoolLike(index) if ty.is_interned() && body.ty(operands[index]).is_interned() => true,
+        _ => constraint.sole_type(cx, |index| body.ty(operands[index])) == Some(ty),
+    }
 }
 
 #[cold]
 fn unmet(body: &Body, op: Op, constraint: Constraint, value: Value, what: &str) -> Result<()> {
     let cx = body.cx();
     let expected = match (constraint, constraint.sole_type(cx, |index| body.ty(body.operand(op, index)))) {
-        (Constraint::Class(words, _), _) => words.to_owned(),
+        (Constraint::Class(words, _) | Constraint::Elements(words, _), _) => words.to_owned(),
         (_, ty) => format!("`{}`", type_to_string(cx, ty.unwrap_or(Type::NONE))),
     };
     let found = type_to_string(cx, body.ty(value));

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use stepwell_ir::{Align, Attr, Attrs, Body, Context, Op, Symbol, Type};
+use stepwell_ir::{Align, Attr, Attrs, Body, Context, Op, Symbol, Type, Value};
 
 use crate::{func, sw};
 
@@ -147,15 +147,8 @@ impl Signature {
         Self::read(body.cx(), |key| body.attr(op, key), sw::call_arguments(body, op).len(), body.results(op).len())
     }
 
-    /// An attribute that does not account for the values is ignored; see [`Signature::is_well_formed`].
     fn read(cx: &Context, attr: impl Fn(&str) -> Option<Attr>, inputs: usize, results: usize) -> Self {
-        let list = |key, values| {
-            let written = attr(key).and_then(|list| cx.as_array(list));
-            let params = written.map(|dicts| map_runs(dicts, |&dict| Param::read(cx, dict)));
-            let fitting = params.filter(|params| params.iter().map(Param::value_count).sum::<usize>() == values);
-            fitting.unwrap_or_else(|| vec![Param::default(); values])
-        };
-        Self { params: list(PARAMS, inputs), results: list(RESULT, results) }
+        Self { params: read_list(cx, attr(PARAMS), inputs), results: read_list(cx, attr(RESULT), results) }
     }
 
     /// Whether the attributes that this signature was read from say exactly what it does.
@@ -191,6 +184,20 @@ impl Signature {
             }
         }
     }
+}
+
+/// An attribute that does not account for the values is ignored; see [`Signature::is_well_formed`].
+fn read_list(cx: &Context, list: Option<Attr>, values: usize) -> Vec<Param> {
+    let params = list.and_then(|list| cx.as_array(list)).map(|dicts| map_runs(dicts, |&dict| Param::read(cx, dict)));
+    let fitting = params.filter(|params| params.iter().map(Param::value_count).sum::<usize>() == values);
+    fitting.unwrap_or_else(|| vec![Param::default(); values])
+}
+
+/// Calls `visit` with each argument of a function's first block, and the parameter that it is or is part of.
+pub fn for_each_argument(function: &Symbol, body: &Body, mut visit: impl FnMut(Value, &Param)) {
+    let args = body.block_args(body.entry());
+    let params = read_list(body.cx(), function.attrs.get(body.cx(), PARAMS), args.len());
+    with_values(&params).for_each(|(param, range)| args[range].iter().for_each(|&arg| visit(arg, param)));
 }
 
 /// Converts each item. Neighbours are often alike, and share the work.

@@ -10,7 +10,7 @@ use crate::memory::{self, AtomicKind, MemoryOp};
 use crate::{DataLayout, PointerType, ptr, sw};
 
 /// The types of the first operand and the first result, unless either is interned.
-#[inline]
+#[inline(always)]
 fn ends(body: &Body, op: Op) -> Option<(Type, Type)> {
     let (from, to) = (body.ty(body.operand(op, 0)), body.ty(body.result(op)));
     (!from.is_interned() && !to.is_interned()).then_some((from, to))
@@ -30,7 +30,7 @@ pub(crate) fn same_operand_lanes(body: &Body, op: Op) -> Result<()> {
     body.require(op, fits, "needs operands with the same number of lanes")
 }
 
-#[inline]
+#[inline(always)]
 fn changes_width(body: &Body, op: Op, change: Ordering, rule: &str) -> Result<()> {
     let bits = |ty: Type| ty.element().scalar_bits().filter(|_| ty.element() != Type::INDEX);
     let fits = |(from, to)| bits(from).zip(bits(to)).is_some_and(|(from, to)| to.cmp(&from) == change);

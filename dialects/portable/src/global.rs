@@ -1,6 +1,6 @@
 //! The attributes of global variables, and the linkage that they share with functions.
 
-use stepwell_ir::{Align, Attr, Attrs, Context, EnumSpelling, Ident, Symbol, prop_enum};
+use stepwell_ir::{Align, Attr, Attrs, Context, EnumSpelling, Ident, NamedAttr, Symbol, prop_enum};
 
 use crate::Space;
 
@@ -116,7 +116,6 @@ impl<'a> Global<'a> {
 
     /// Reads the attributes of an `sw.global`.
     pub fn of(cx: &'a Context, symbol: &Symbol) -> Self {
-        let attrs = &symbol.attrs;
         let relocation = |entry: &Attr| {
             let int = |name| cx.as_int(cx.lookup(*entry, name)?);
             let symbol = cx.as_symbol(cx.lookup(*entry, "symbol")?)?;
@@ -127,17 +126,24 @@ impl<'a> Global<'a> {
                 space: Space(int("space")? as u16),
             })
         };
-        let relocations = attrs.get(cx, "relocations").and_then(|list| cx.as_array(list)).unwrap_or_default();
-        Self {
-            space: Space(attrs.int(cx, "space").unwrap_or(0) as u16 & Space::MAX.0),
-            size: attrs.int(cx, "size").unwrap_or(0) as u64,
-            align: attrs.int(cx, "alignment").and_then(|bytes| Align::new(bytes as u64)).unwrap_or_default(),
-            is_constant: attrs.has(cx, "constant"),
-            is_declaration: attrs.has(cx, "declaration"),
-            is_externally_initialized: attrs.has(cx, "externally_initialized"),
-            bytes: attrs.get(cx, "bytes").and_then(|bytes| cx.as_bytes(bytes)),
-            relocations: relocations.iter().filter_map(relocation).collect(),
+        let mut global = Self { space: Space::GENERIC, ..Self::new(Space::GENERIC, 0, Align::BYTE) };
+        for &NamedAttr { name, value } in &symbol.attrs.0 {
+            let int = || cx.as_int(value).unwrap_or(0);
+            match cx.str(name) {
+                "space" => global.space = Space(int() as u16 & Space::MAX.0),
+                "size" => global.size = int() as u64,
+                "alignment" => global.align = Align::new(int() as u64).unwrap_or_default(),
+                "constant" => global.is_constant = true,
+                "declaration" => global.is_declaration = true,
+                "externally_initialized" => global.is_externally_initialized = true,
+                "bytes" => global.bytes = cx.as_bytes(value),
+                "relocations" => {
+                    global.relocations.extend(cx.as_array(value).into_iter().flatten().filter_map(relocation))
+                }
+                _ => {}
+            }
         }
+        global
     }
 
     /// The attributes of an `sw.global` with this description. An empty one in shared memory is a declaration, as in LLVM.

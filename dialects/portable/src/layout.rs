@@ -48,14 +48,14 @@ impl DataLayout {
                 [b'E', ..] => return None,
                 [b'p', rest @ ..] => {
                     let kinds = rest.iter().take_while(|kind| matches!(kind, b'u' | b'e')).count();
-                    let [space, bits, abi, ref more @ ..] = numbers(&rest[kinds..])?[..] else { return None };
-                    let (bits, index_bits) = (width(bits)?, width(more.get(1).copied().unwrap_or(bits))?.min(64));
+                    let ([space, bits, abi, _, index], count @ 3..) = numbers(&rest[kinds..])? else { return None };
+                    let (bits, index_bits) = (width(bits)?, width(if count > 4 { index } else { bits })?.min(64));
                     layout
                         .named
                         .push((Space(space.try_into().ok()?), Pointer { bits, index_bits, align: align(abi)? }));
                 }
                 [b'i', rest @ ..] => {
-                    let [bits, abi, ..] = numbers(rest)?[..] else { return None };
+                    let ([bits, abi, ..], 2..) = numbers(rest)? else { return None };
                     layout.ints.push((bits, align(abi)?));
                 }
                 _ => {}
@@ -130,15 +130,15 @@ impl DataLayout {
     }
 }
 
-/// Numbers with colons between them. One that is left out is zero.
-fn numbers(text: &[u8]) -> Option<SmallVec<[u32; 5]>> {
-    let (mut numbers, mut last) = (SmallVec::new(), 0u32);
+/// Up to five numbers with colons between them, and their count. One that is left out is zero.
+#[inline]
+fn numbers(text: &[u8]) -> Option<([u32; 5], usize)> {
+    let (mut numbers, mut last) = ([0u32; 5], 0);
     for &byte in text {
-        match byte {
-            b':' => numbers.push(std::mem::take(&mut last)),
-            _ => last = last.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?)?,
+        match (byte, numbers.get_mut(last)?) {
+            (b':', _) => last += 1,
+            (_, number) => *number = number.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?)?,
         }
     }
-    numbers.push(last);
-    Some(numbers)
+    Some((numbers, last + 1))
 }

@@ -84,11 +84,8 @@ impl PointerType for Type {
     }
 }
 
-/// A pointer or a container of them. Types kept as text pass, as nothing is known of them.
-pub const PTRS: Constraint = Constraint::Class("a pointer", |cx, ty| {
-    let element = cx.element_type(ty);
-    element.is_pointer() || element.is_interned()
-});
+/// A pointer or a container of them.
+pub const PTRS: Constraint = Constraint::Elements("a pointer", 1 << FAMILY);
 
 /// One pointer.
 pub const PTR: Constraint = Constraint::Class("a pointer", |_, ty| ty.is_pointer() || ty.is_interned());

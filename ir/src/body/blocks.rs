@@ -59,7 +59,7 @@ impl Body {
     /// Adds an argument. The branches to the block need one too.
     #[inline]
     pub fn add_block_arg(&mut self, block: Block, ty: Type) -> Value {
-        let value = self.values.push(ValueData::without_op(ty, ARGUMENT + block.0));
+        let value = self.entries.push_value(ValueData::without_op(ty, ARGUMENT + block.0));
         self.blocks[block].args.push(value);
         value
     }

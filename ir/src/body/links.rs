@@ -29,21 +29,21 @@ pub(super) struct Links {
 impl Body {
     #[inline]
     fn links(&self, op: Op) -> &Links {
-        &self.links[self.ops[op].links as usize]
+        &self.links[self.entries[op].links as usize]
     }
 
     fn links_mut(&mut self, op: Op) -> &mut Links {
-        if self.ops[op].links == 0 {
-            self.ops[op].links = self.links.len() as u32;
+        if self.entries[op].links == 0 {
+            self.entries[op].links = self.links.len() as u32;
             self.links.push(Links::default());
         }
-        &mut self.links[self.ops[op].links as usize]
+        &mut self.links[self.entries[op].links as usize]
     }
 
     /// Whether the op surely has no successors, regions or attributes.
     #[inline]
     pub fn is_plain(&self, op: Op) -> bool {
-        self.ops[op].links == 0
+        self.entries[op].links == 0
     }
 
     /// The dictionary of the op's attributes and unpacked properties.
@@ -93,7 +93,7 @@ impl Body {
     }
 
     /// The blocks that the op may branch to.
-    #[inline]
+    #[inline(always)]
     pub fn successors(&self, op: Op) -> &[Successor] {
         let links = self.links(op);
         &self.successor_pool[links.first_successor as usize..][..links.successor_count as usize]
@@ -118,15 +118,15 @@ impl Body {
     }
 
     /// Which of the op's operands go to the successor at `index`.
-    #[inline]
+    #[inline(always)]
     pub fn successor_range(&self, op: Op, index: usize) -> Range<usize> {
         let successor = self.successors(op)[index];
-        let start = (self.ops[op].operand_count - successor.from_end) as usize;
+        let start = (self.entries[op].operand_count - successor.from_end) as usize;
         start..start + successor.arg_count as usize
     }
 
     /// The values that the op passes to the successor at `index`.
-    #[inline]
+    #[inline(always)]
     pub fn successor_args(&self, op: Op, index: usize) -> &[Value] {
         &self.operands(op)[self.successor_range(op, index)]
     }
@@ -138,6 +138,7 @@ impl Body {
         if self.is_plain(op) {
             return operands;
         }
+        std::hint::cold_path();
         &operands[..operands.len() - self.successors(op).first().map_or(0, |first| first.from_end as usize)]
     }
 

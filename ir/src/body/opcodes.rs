@@ -23,6 +23,7 @@ impl OpcodeSet {
     pub(super) fn insert(&mut self, opcode: Opcode) {
         self.first[usize::from(opcode.slot())] |= first_bit(opcode);
         if opcode.index() >= LAST_BIT {
+            std::hint::cold_path();
             self.rest[opcode.index() / 64] |= 1 << (opcode.index() % 64);
         }
     }

@@ -182,7 +182,7 @@ impl<'a> Parser<'a> {
             bail!(state.loc, "an op can have at most {} results", limits::RESULTS);
         }
         let loc = self.trailing_location(state.loc)?;
-        if self.body.op_count().is_multiple_of(256) {
+        if self.body.is_full() {
             self.make_room();
         }
         let op = self.body.create(state.opcode, &state.operands, &state.results, state.props, loc);
@@ -203,7 +203,7 @@ impl<'a> Parser<'a> {
     fn make_room(&mut self) {
         const TEXT_PER_OP: usize = 24;
         let count = self.body.op_count();
-        if count.is_power_of_two() && (count / 256).ilog2().is_multiple_of(3) {
+        if count >= 256 {
             self.body.reserve((7 * count).min((self.text.len() - self.pos) / TEXT_PER_OP));
         }
     }

@@ -82,9 +82,16 @@ fn ends_attributes(word: &str) -> bool {
 
 impl<'a> Importer<'a> {
     /// Reads the attributes of a parameter or a result.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn param_attrs(&mut self) -> Result<ParamAttrs> {
         let mut attrs = ParamAttrs::default();
+        if !matches!(self.cursor.peek(), b'%' | b'0'..=b'9') {
+            self.add_param_attrs(&mut attrs)?;
+        }
+        Ok(attrs)
+    }
+
+    fn add_param_attrs(&mut self, attrs: &mut ParamAttrs) -> Result<()> {
         while !self.is_at_type() && !self.cursor.peek().is_ascii_digit() {
             if self.cursor.peek() == b'"' {
                 if self.string_attribute()?.0 == "nvvm.grid_constant" {
@@ -112,7 +119,7 @@ impl<'a> Importer<'a> {
                 Some(_) => self.skip_arguments()?,
             }
         }
-        Ok(attrs)
+        Ok(())
     }
 
     /// How a parameter of type `ty` is passed.

@@ -6,18 +6,36 @@ use stepwell_dialects::abi::Signature;
 use stepwell_dialects::arith::Fast;
 use stepwell_dialects::func::{self, Callee, key};
 use stepwell_dialects::sw::{self, Assembly};
-use stepwell_ir::{Attrs, Build, Props, Result, Type, Value, bail};
+use stepwell_ir::{Attrs, Build, Op, Props, Result, Type, Value, bail};
 
 use crate::Importer;
 use crate::attributes::ParamAttrs;
-use crate::cursor::{Cursor, unescape_text};
-use crate::locals::Values;
+use crate::cursor::unescape_text;
+use crate::globals::is_reserved;
+use crate::intrinsics::{Intrinsic, is_ignored};
+use crate::locals::{Values, one};
 use crate::types::Ty;
 
+#[derive(Clone, Copy)]
 enum Target<'a> {
-    Named(&'a str, Cursor<'a>),
+    /// A function's name, and where it stands.
+    Named(&'a str, usize),
+    Intrinsic(&'a str, Intrinsic<'a>),
+    /// An intrinsic that only informs the optimiser or the debugger.
+    Hint,
     Pointer(Value),
     Assembly(Assembly),
+}
+
+/// What stands before a call's arguments.
+#[derive(Clone, Copy)]
+pub struct CallHead<'a> {
+    fast: Fast,
+    result: Ty,
+    result_attrs: ParamAttrs,
+    pointer_type: Type,
+    is_variadic: bool,
+    target: Target<'a>,
 }
 
 /// A call, read but not yet built.
@@ -30,8 +48,8 @@ pub struct Call {
 }
 
 impl<'a> Importer<'a> {
-    pub(crate) fn call(&mut self) -> Result<(Ty, Values)> {
-        let fast = self.flags()?.fast;
+    fn call_head(&mut self) -> Result<CallHead<'a>> {
+        let (start, fast) = (self.cursor.offset(), self.flags()?.fast);
         if !self.is_at_type() && self.calling_convention()? {
             bail!(self.loc, "a kernel cannot be called");
         }
@@ -42,17 +60,25 @@ impl<'a> Importer<'a> {
         self.skip_arguments()?;
         let is_variadic = self.cursor.offset() != type_start && self.cursor.since(type_start).contains("...");
         let target = match self.cursor.peek() {
-            b'@' => {
-                let start = self.cursor;
-                Target::Named(self.cursor.name(b'@')?, start)
-            }
+            b'@' => match (self.cursor.offset(), self.cursor.name(b'@')?) {
+                (_, name) if result == Ty::Void && is_ignored(name) => Target::Hint,
+                (_, name) if is_reserved(name) => Target::Intrinsic(name, self.classify(name)),
+                (offset, name) => Target::Named(name, offset),
+            },
             _ if self.cursor.eat_word("asm") => Target::Assembly(self.assembly()?),
             _ => Target::Pointer(self.operand(pointer_type)?),
         };
-        if let Target::Named(name, _) = target
-            && result == Ty::Void
-            && crate::intrinsics::is_ignored(name)
-        {
+        let head = CallHead { fast, result, result_attrs, pointer_type, is_variadic, target };
+        if !matches!(target, Target::Pointer(_)) {
+            self.call_heads.keep(start, &self.cursor, head);
+        }
+        Ok(head)
+    }
+
+    pub(crate) fn call(&mut self) -> Result<(Ty, Values)> {
+        let CallHead { fast, result, result_attrs, pointer_type, is_variadic, target } =
+            self.call_heads.read(&mut self.cursor, |_| true).map_or_else(|| self.call_head(), Ok)?;
+        if let Target::Hint = target {
             self.skip_arguments()?;
             return self.call_attributes(true).map(|_| (Ty::Void, Values::new()));
         }
@@ -76,9 +102,8 @@ impl<'a> Importer<'a> {
         let mut declared = None;
         let op = match target {
             Target::Assembly(assembly) => self.op(sw::InlineAsm, &call.values, &call.results, assembly.pack()),
-            Target::Named(name, _) if name.starts_with("llvm.") || name == "__nvvm_reflect" => {
-                return Ok((result, self.intrinsic(name, &call)?));
-            }
+            Target::Intrinsic(name, intrinsic) => return Ok((result, self.intrinsic(name, intrinsic, &call)?)),
+            Target::Hint => unreachable!("a hint's arguments are skipped"),
             _ if is_variadic => bail!(self.loc, "calls with a variable number of arguments are not supported"),
             Target::Named(name, _)
                 if self.head_of(name).is_some_and(|head| {
@@ -89,8 +114,8 @@ impl<'a> Importer<'a> {
                 declared = self.head_of(name).map(|head| head.signature.clone());
                 self.op(func::Call, &call.values, &call.results, Callee { name: self.symbol_name(name)? }.pack())
             }
-            Target::Named(_, start) => {
-                let callee = self.at(start.offset(), |this| this.constant(pointer_type))?;
+            Target::Named(_, offset) => {
+                let callee = self.at(offset, |this| this.constant(pointer_type))?;
                 self.call_pointer(callee, &call)
             }
             Target::Pointer(callee) => self.call_pointer(callee, &call),
@@ -111,19 +136,20 @@ impl<'a> Importer<'a> {
             }
             self.body.set_attrs(op, attrs.intern(&self.cx));
         }
-        Ok((result, self.body.results(op).collect()))
+        Ok((result, self.results_of(op)))
     }
 
-    fn call_pointer(&mut self, callee: Value, call: &Call) -> stepwell_ir::Op {
+    #[inline]
+    pub(crate) fn results_of(&self, op: Op) -> Values {
+        if self.body.results(op).len() == 1 { one(self.body.result(op)) } else { self.body.results(op).collect() }
+    }
+
+    fn call_pointer(&mut self, callee: Value, call: &Call) -> Op {
         let operands: Values = std::iter::once(callee).chain(call.values.iter().copied()).collect();
         self.op(sw::CallIndirect, &operands, &call.results, 0)
     }
 
     fn assembly(&mut self) -> Result<Assembly> {
-        if let Some(known) = self.assemblies.read(&mut self.cursor, |_| true) {
-            return Ok(known);
-        }
-        let start = self.cursor.offset();
         let has_side_effects = self.cursor.eat_word("sideeffect");
         while self
             .cursor
@@ -132,9 +158,7 @@ impl<'a> Importer<'a> {
         {}
         let template = unescape_text(self.cursor.string()?, self.loc)?;
         let constraints = self.cursor.expect(b',').and_then(|()| self.cursor.string())?;
-        let assembly = Assembly::new(&self.cx, &template, constraints, has_side_effects);
-        self.assemblies.keep(start, &self.cursor, assembly);
-        Ok(assembly)
+        Ok(Assembly::new(&self.cx, &template, constraints, has_side_effects))
     }
 
     /// Reads the attributes after a call's arguments, and says whether they forbid inlining. Only a call that is a mere

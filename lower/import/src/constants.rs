@@ -18,17 +18,20 @@ impl Importer<'_> {
     }
 
     /// The function's one constant with these bits, of a scalar type that fits a word.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number(&mut self, ty: Type, bits: u64) -> Result<Value> {
         let bits = bits & low_mask(ty.scalar_bits().unwrap_or(64));
-        if let Some(&value) = self.locals.constants.get(&(ty, bits)) {
-            return Ok(value);
-        }
+        let known = self.locals.constants.get(&(ty, bits)).copied();
+        Ok(known.unwrap_or_else(|| self.new_number(ty, bits)))
+    }
+
+    #[inline(never)]
+    fn new_number(&mut self, ty: Type, bits: u64) -> Value {
         let op = self.body.create(arith::Constant, &[], &[ty], bits, self.loc);
         self.locals.constant_ops.push(op);
         let value = self.body.result(op);
         self.locals.constants.insert((ty, bits), value);
-        Ok(value)
+        value
     }
 
     #[inline(never)]

@@ -1,6 +1,7 @@
 //! A place in LLVM IR text, and the tokens that start there. It always stands after any spaces and comments.
 
 use std::borrow::Cow;
+use std::hint::cold_path;
 use std::str::FromStr;
 
 use stepwell_ir::{Diagnostic, Loc, Result};
@@ -82,7 +83,11 @@ impl<'a> Cursor<'a> {
     /// The next bytes, unless the text ends among them. Short cuts use this, and leave the end to the general way.
     #[inline(always)]
     pub fn window<const N: usize>(&self) -> Option<&'a [u8; N]> {
-        self.text.as_bytes().get(self.offset()..self.offset() + N)?.first_chunk()
+        let Some(bytes) = self.text.as_bytes().get(self.offset()..self.offset() + N) else {
+            cold_path();
+            return None;
+        };
+        bytes.first_chunk()
     }
 
     /// The text from `start` up to here, without the spaces at its end.
@@ -99,7 +104,7 @@ impl<'a> Cursor<'a> {
     /// The next byte, or zero at the end.
     #[inline(always)]
     pub fn peek(&self) -> u8 {
-        self.text.as_bytes().get(self.offset()).copied().unwrap_or(0)
+        self.window().map_or(0, |&[byte]| byte)
     }
 
     #[inline(always)]
@@ -108,18 +113,23 @@ impl<'a> Cursor<'a> {
         match self.window() {
             Some(&[b' ', next]) if !is_blank(next) => self.offset += 1,
             Some(&[next, _]) if !is_blank(next) => {}
+            _ => {
+                cold_path();
+                self.skip_line_end();
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn skip_line_end(&mut self) {
+        match self.window() {
+            Some(&[b'\n', b' ', b' ', next]) if !is_blank(next) => self.offset += 3,
             _ => self.skip_blanks(),
         }
     }
 
     #[inline(never)]
     fn skip_blanks(&mut self) {
-        if let Some(&[b'\n', b' ', b' ', next]) = self.window()
-            && !is_blank(next)
-        {
-            self.offset += 3;
-            return;
-        }
         let mut rest = self.rest();
         loop {
             rest = match rest {
@@ -163,15 +173,20 @@ impl<'a> Cursor<'a> {
     }
 
     /// The keyword, name or number here, which may be empty.
-    #[inline(never)]
+    #[inline(always)]
     pub fn peek_word(&self) -> &'a str {
-        let length = match self.window().map(word_length) {
-            Some(length @ ..16) => length,
-            _ => self.long_word_length(),
-        };
-        &self.text[self.offset()..self.offset() + length]
+        &self.text[self.offset()..self.offset() + self.word_length()]
     }
 
+    #[inline(never)]
+    fn word_length(&self) -> usize {
+        match self.window().map(word_length) {
+            Some(length @ ..16) => length,
+            _ => self.long_word_length(),
+        }
+    }
+
+    #[cold]
     #[inline(never)]
     fn long_word_length(&self) -> usize {
         let whole = 16 * self.rest().as_chunks().0.iter().take_while(|chunk| word_length(chunk) == 16).count();

@@ -46,7 +46,7 @@ impl Image {
 }
 
 /// Names that LLVM gives a meaning, and that no symbol of the output stands for.
-fn is_reserved(name: &str) -> bool {
+pub fn is_reserved(name: &str) -> bool {
     name.starts_with("llvm.") || name == "__nvvm_reflect"
 }
 

@@ -96,8 +96,7 @@ impl<'a> Importer<'a> {
             b'#' => return self.cursor.name(b'#').and_then(|_| self.skip_arguments()).map(|()| false),
             _ => None,
         };
-        let start = self.cursor;
-        let word = self.cursor.word();
+        let (start, word) = (self.cursor.offset(), self.cursor.word());
         let mut is_terminator = false;
         if let Some(value) = self.expression(word, false)? {
             self.define_value(name, value)?;
@@ -110,9 +109,11 @@ impl<'a> Importer<'a> {
         } else if self.terminator(word)? {
             is_terminator = true;
         } else {
-            return Err(start.expected("an instruction that GPUs support"));
+            return Err(self.outline.cursor(start).expected("an instruction that GPUs support"));
         }
-        self.trailer()?;
+        if self.cursor.peek() == b',' {
+            self.trailer()?;
+        }
         if let Some(position) = self.metadata.position.take() {
             let loc = self.cx.positioned(position, self.loc);
             self.ops[first_op..].iter().for_each(|&op| self.body.set_loc(op, loc));
@@ -141,7 +142,13 @@ impl<'a> Importer<'a> {
     fn flag_words(&mut self) -> Result<Flags> {
         let mut flags = Flags::default();
         while !self.is_at_type() {
-            let word = self.cursor.peek_word();
+            let word = match self.cursor.window::<9>() {
+                Some([b'n', b's', b'w', b' ', ..]) => "nsw",
+                Some([b'n', b'u', b'w', b' ', ..]) => "nuw",
+                Some(b"inbounds ") => "inbounds",
+                Some(b"contract ") => "contract",
+                _ => self.cursor.peek_word(),
+            };
             match word {
                 "nsw" => flags.wrap |= Wrap::NSW,
                 "nuw" => flags.wrap |= Wrap::NUW,
@@ -237,7 +244,7 @@ impl<'a> Importer<'a> {
         Ok(result)
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand_pair(&mut self, is_constant: bool) -> Result<(Value, Value)> {
         self.wrapped(is_constant, |this| {
             let lhs = this.typed_operand()?;
@@ -341,14 +348,12 @@ impl<'a> Importer<'a> {
                 if ty != other {
                     bail!(self.loc, "the two values of a `select` must have one type");
                 }
-                (
-                    ty,
-                    if_true
-                        .iter()
-                        .zip(if_false)
-                        .map(|(&if_true, if_false)| self.select(condition, if_true, if_false))
-                        .collect(),
-                )
+                let mut values = if_true;
+                values
+                    .iter_mut()
+                    .zip(&if_false)
+                    .for_each(|(value, &other)| *value = self.select(condition, *value, other));
+                (ty, values)
             }
             "freeze" => {
                 let (ty, values) = self.typed_operands()?;

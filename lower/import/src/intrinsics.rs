@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use stepwell_dialects::arith::{self, Accuracy, FloatPredicate, IntPredicate};
 use stepwell_dialects::{Constants, Emit, PointerType, Space, intrinsic, low_mask, math, ptr, sw};
-use stepwell_ir::{Align, Build, Opcode, Props, Result, Type, Value, bail};
+use stepwell_ir::{Align, Build, Context, Opcode, Props, Result, Type, Value, bail};
 
 use crate::Importer;
 use crate::calls::Call;
@@ -89,23 +89,24 @@ fn reduction_opcode(kind: &str) -> Option<Opcode> {
     })
 }
 
-impl<'a> Importer<'a> {
-    fn classify(&self, name: &'a str) -> Intrinsic<'a> {
+impl<'a> Intrinsic<'a> {
+    fn named(cx: &Context, name: &'a str) -> Self {
         let mut stem = name.trim_start_matches("llvm.");
         while let Some((shorter, _)) = stem.rsplit_once('.').filter(|(_, part)| intrinsic::is_type_suffix(part)) {
             stem = shorter;
         }
-        let target = || intrinsic::lookup(&self.cx, name).map(|(opcode, props)| Intrinsic::Target(opcode, props));
+        let target = || intrinsic::lookup(cx, name).map(|(opcode, props)| Intrinsic::Target(opcode, props));
         direct_opcode(stem).map(Intrinsic::Direct).or_else(target).unwrap_or(Intrinsic::Expanded(stem))
     }
+}
 
-    pub(crate) fn intrinsic(&mut self, name: &'a str, call: &Call) -> Result<Values> {
-        let known = self.intrinsics.get(name).copied();
-        let op = match known.unwrap_or_else(|| self.classify(name)) {
-            intrinsic if known.is_none() => {
-                self.intrinsics.insert(name, intrinsic);
-                return self.intrinsic(name, call);
-            }
+impl<'a> Importer<'a> {
+    pub(crate) fn classify(&mut self, name: &'a str) -> Intrinsic<'a> {
+        *self.intrinsics.entry(name).or_insert_with(|| Intrinsic::named(&self.cx, name))
+    }
+
+    pub(crate) fn intrinsic(&mut self, name: &str, intrinsic: Intrinsic<'a>, call: &Call) -> Result<Values> {
+        let op = match intrinsic {
             Intrinsic::Target(opcode, props) => self.op(opcode, &call.values, &call.results, props),
             Intrinsic::Direct(opcode) => {
                 let operands = &call.values[..call.values.len().min(self.cx.info(opcode).operands.len())];
@@ -118,7 +119,7 @@ impl<'a> Importer<'a> {
                 _ => bail!(self.loc, "the intrinsic `{name}` is not supported with these types"),
             },
         };
-        Ok(self.body.results(op).collect())
+        Ok(self.results_of(op))
     }
 
     fn fast_props(&self, opcode: Opcode, call: &Call) -> u64 {

@@ -25,7 +25,6 @@ mod types;
 
 use rustc_hash::FxHashMap;
 use stepwell_dialects::DataLayout;
-use stepwell_dialects::sw::Assembly;
 use stepwell_ir::{Block, Body, Build, Context, Loc, Module, Op, Result, bail, limits};
 
 use crate::cursor::Cursor;
@@ -54,7 +53,7 @@ struct Importer<'a> {
     attribute_groups: FxHashMap<u32, attributes::FunctionAttrs>,
     globals: globals::Globals<'a>,
     intrinsics: FxHashMap<&'a str, intrinsics::Intrinsic<'a>>,
-    assemblies: recent::Recent<'a, Assembly>,
+    call_heads: recent::Recent<'a, calls::CallHead<'a>>,
     /// How deep in types and constants the cursor is.
     depth: usize,
 
@@ -84,8 +83,8 @@ impl<'a> Outline<'a> {
             metadata: Default::default(),
             attribute_groups: Default::default(),
             globals: Default::default(),
-            intrinsics: Default::default(),
-            assemblies: Default::default(),
+            intrinsics: FxHashMap::with_capacity_and_hasher(outline::USUAL_ENTITIES, Default::default()),
+            call_heads: Default::default(),
             depth: 0,
             body: Body::new(cx),
             block: Block::from_u32(0),

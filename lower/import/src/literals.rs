@@ -13,7 +13,6 @@ use crate::cursor::Cursor;
 pub fn scalar(cursor: &mut Cursor<'_>, ty: Type) -> Option<u64> {
     match ty.float_kind() {
         Some(kind) => float(cursor, kind),
-        None if let Some(number) = cursor.short_number() => Some(number.into()),
         None => cursor.keyword(|word| match word {
             "true" => Some(1),
             "false" | "zeroinitializer" => Some(0),

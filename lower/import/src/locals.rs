@@ -244,6 +244,11 @@ impl<'a> Importer<'a> {
                 self.locals.value(number, ty).map_or_else(|| self.named_value(Name::Number(number), ty, loc), Ok)
             }
             None if self.cursor.peek() == b'%' => self.spelled_value(ty),
+            None if ty.word_bits().is_some()
+                && let Some(number) = self.cursor.short_number() =>
+            {
+                self.number(ty, number.into())
+            }
             None => self.constant(ty),
         }
     }

@@ -78,11 +78,13 @@ impl Importer<'_> {
         Ok(self.emit(opcode, &[index, factor], ty, wrap.bits().into()))
     }
 
+    #[inline(always)]
     fn add_offset(&mut self, base: Value, offset: Value, flags: PtrAddFlags) -> Value {
         let offset = self.convert(vector::Broadcast, offset, self.ty(base).with_element(self.ty(offset).element()));
         self.build_as(self.ty(base), ptr::PtrAdd { base, offset, flags })
     }
 
+    #[inline(always)]
     fn offset_pointer(&mut self, pointer: Value, bytes: u64, flags: PtrAddFlags) -> Result<Value> {
         let Some(space) = self.ty(pointer).element().space().filter(|_| bytes != 0) else { return Ok(pointer) };
         let offset = self.number(self.layout.index_type(space), bytes)?;

@@ -44,26 +44,28 @@ impl<'a> Importer<'a> {
     /// Reads `, align 4, !name !0` and the like.
     #[inline(always)]
     pub(crate) fn trailer(&mut self) -> Result<Trailer> {
-        if self.cursor.peek() == b',' { self.trailer_entries() } else { Ok(Trailer::default()) }
-    }
-
-    fn trailer_entries(&mut self) -> Result<Trailer> {
         let mut trailer = Trailer::default();
-        while self.cursor.eat(b',') {
-            if self.cursor.eat_word("align") {
-                trailer.access.align = Some(self.alignment()?);
-            } else {
-                self.attachment(&mut trailer)?;
-            }
+        if self.cursor.peek() == b',' {
+            self.trailer_entries(&mut trailer)?;
         }
         Ok(trailer)
     }
 
+    fn trailer_entries(&mut self, trailer: &mut Trailer) -> Result<()> {
+        while self.cursor.eat(b',') {
+            if self.cursor.eat_word("align") {
+                trailer.access.align = Some(self.alignment()?);
+            } else {
+                self.attachment(trailer)?;
+            }
+        }
+        Ok(())
+    }
+
     fn attachment(&mut self, trailer: &mut Trailer) -> Result<()> {
-        let name = self.cursor.name(b'!')?;
-        if name == "dbg"
-            && let Some(number) = self.node_number()
-        {
+        let is_position = self.cursor.eat_word("!dbg");
+        let name = if is_position { "dbg" } else { self.cursor.name(b'!')? };
+        if is_position && let Some(number) = self.node_number() {
             self.metadata.position = self.position(number)?;
             return Ok(());
         }

@@ -47,6 +47,9 @@ impl<'a> Outline<'a> {
     pub fn scan(text: &'a str) -> Result<Self> {
         limits::check_source(text)?;
         let mut outline = Self { text, ..Self::default() };
+        outline.entities.reserve(USUAL_ENTITIES);
+        outline.entity_index.reserve(USUAL_ENTITIES);
+        outline.metadata.reserve(USUAL_ENTITIES);
         let mut cursor = outline.cursor(if text.starts_with('\u{feff}') { 3 } else { 0 });
         while !cursor.rest().is_empty() {
             let entities = outline.entities.len();
@@ -128,6 +131,9 @@ impl<'a> Outline<'a> {
         Ok(())
     }
 }
+
+/// Tables start with room for this many, since growing them is much of the work on a small file.
+pub(crate) const USUAL_ENTITIES: usize = 28;
 
 const STARTERS: [&str; 8] =
     ["define", "declare", "attributes", "target", "source_filename", "module", "uselistorder", "uselistorder_bb"];

@@ -153,10 +153,14 @@ impl<'a> Importer<'a> {
     }
 
     fn base_type(&mut self) -> Result<Ty> {
-        let start = self.cursor;
-        if matches!(start.peek(), b'%' | b'{' | b'[' | b'<') {
-            return self.nested(Self::compound_type);
+        if matches!(self.cursor.peek(), b'%' | b'{' | b'[' | b'<') {
+            return self
+                .types
+                .literals
+                .read(&mut self.cursor, |_| true)
+                .map_or_else(|| self.nested(Self::compound_type), Ok);
         }
+        let start = self.cursor;
         Ok(Ty::Value(match self.cursor.word() {
             "ptr" => self.address_space()?.unwrap_or(Space::GENERIC).pointer(),
             "float" => Type::F32,
@@ -181,7 +185,6 @@ impl<'a> Importer<'a> {
         let start = self.cursor;
         let shape = match self.cursor.peek() {
             b'%' => return self.named_type(),
-            b'{' if let Some(ty) = self.types.literals.read(&mut self.cursor, |_| true) => return Ok(ty),
             b'{' => self.struct_shape(false)?,
             b'[' => {
                 let (length, element) = self.repeated(b']')?;
@@ -196,6 +199,7 @@ impl<'a> Importer<'a> {
                 (lanes, Ty::Value(element))
                     if !element.is_vector() && (1..=limits::VECTOR_LANES.into()).contains(&lanes) =>
                 {
+                    self.types.literals.keep(start.offset(), &self.cursor, Ty::Value(element.vector(lanes as u32)));
                     return Ok(Ty::Value(element.vector(lanes as u32)));
                 }
                 _ => {
@@ -205,7 +209,8 @@ impl<'a> Importer<'a> {
             _ => return Err(start.expected("a type")),
         };
         let ty = self.aggregate(shape).map_err(|message| Diagnostic::new(start.loc(), message))?;
-        if start.peek() == b'{' {
+        // It may have a size once a named type in it has been read to its end.
+        if ty != Ty::Unsized {
             self.types.literals.keep(start.offset(), &self.cursor, ty);
         }
         Ok(ty)
@@ -287,6 +292,7 @@ impl<'a> Importer<'a> {
     }
 
     /// The distance between the elements of an array of `ty`.
+    #[inline(always)]
     pub(crate) fn size_of(&self, ty: Ty) -> u64 {
         if let Ty::Value(ty) = ty { self.layout.stride(ty) } else { self.info(ty).map_or(0, |info| info.size) }
     }
@@ -336,7 +342,7 @@ impl<'a> Importer<'a> {
     }
 
     /// The types of [`Importer::leaves`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn leaf_types(&self, ty: Ty) -> Result<SmallVec<[Type; 4]>> {
         Ok(match ty {
             Ty::Value(ty) => smallvec![ty],

@@ -14,7 +14,7 @@ use stepwell_dialects::abi::{Passing, Signature};
 use stepwell_dialects::func::{self, LaunchBounds, key};
 use stepwell_dialects::global::{Global, Linkage};
 use stepwell_dialects::{DataLayout, PointerType, Space, sw};
-use stepwell_ir::{Context, Ident, Module, Result, Symbol, SymbolId, bail};
+use stepwell_ir::{Body, Context, Ident, Module, Op, Opcode, Result, Symbol, SymbolId, bail};
 use stepwell_passes::{Argument, Kernel, Output, Target};
 
 use self::text::Text;
@@ -33,7 +33,9 @@ struct Printer<'a> {
     /// The number of each source file, from 1.
     files: FxHashMap<Ident, usize>,
     /// How many pieces of text have been printed.
-    texts: usize,
+    texts: u32,
+    /// By symbol: those that its code names.
+    references: Vec<Vec<SymbolId>>,
     /// Whether the module has a variable in shared memory.
     has_shared: bool,
 }
@@ -51,6 +53,7 @@ pub fn module(processor: &Processor, module: &Module) -> Result<Output> {
         out,
         files: FxHashMap::default(),
         texts: 0,
+        references: references(module),
         has_shared,
     };
     let _ = write!(
@@ -96,6 +99,21 @@ pub fn module(processor: &Processor, module: &Module) -> Result<Output> {
     Ok(Output { bytes: printer.out.0, kernels })
 }
 
+/// The ops of one kind in the first block, which has all names and variables.
+fn entry_ops(body: &Body, opcode: Opcode) -> impl Iterator<Item = Op> {
+    let ops = if body.may_hold(&[opcode]) { body.ops(body.entry()) } else { &[] };
+    ops.iter().copied().filter(move |&op| body.opcode(op) == opcode)
+}
+
+fn references(module: &Module) -> Vec<Vec<SymbolId>> {
+    let mut references = vec![Vec::new(); module.symbols.table_size()];
+    for id in module.definitions() {
+        let names = entry_ops(module.body(id), ptx::Symbol).map(|op| module.body(id).props::<ptx::Name>(op).symbol);
+        references[id.index()].extend(names.filter_map(|name| module.symbols.lookup(module.symbols[id].scope, name)));
+    }
+    references
+}
+
 fn linkage_prefix(linkage: Linkage, is_declaration: bool) -> &'static str {
     match linkage {
         _ if is_declaration => ".extern ",
@@ -110,15 +128,6 @@ impl<'a> Printer<'a> {
         names::spell(self.cx.str(name))
     }
 
-    /// The symbols that a function names.
-    fn references(&self, id: SymbolId) -> impl Iterator<Item = SymbolId> + 'a {
-        let (module, body) = (self.module, self.module.body(id));
-        let constants = if body.may_hold(&[ptx::Symbol]) { body.ops(body.entry()) } else { &[] };
-        constants.iter().filter_map(move |&op| {
-            module.symbols.lookup(module.symbols[id].scope, body.view::<ptx::Symbol>(op)?.name.symbol)
-        })
-    }
-
     /// By symbol: whether anything names it, so that a function needs a declaration first.
     fn named_functions(&self) -> Vec<bool> {
         let mut is_named = vec![false; self.module.symbols.table_size()];
@@ -127,7 +136,7 @@ impl<'a> Printer<'a> {
                 if symbol.opcode == sw::GlobalVariable { Global::of(self.cx, symbol).relocations } else { Vec::new() };
             let stored =
                 relocations.iter().filter_map(|relocation| self.module.symbols.lookup(symbol.scope, relocation.symbol));
-            self.references(id).chain(stored).for_each(|named| is_named[named.index()] = true);
+            self.references[id.index()].iter().copied().chain(stored).for_each(|named| is_named[named.index()] = true);
         }
         is_named
     }
@@ -229,7 +238,7 @@ impl<'a> Printer<'a> {
         let (mut reached, mut shared) = (rustc_hash::FxHashSet::default(), 0u64);
         let mut pending = Vec::from_iter(self.has_shared.then_some(id));
         while let Some(next) = pending.pop() {
-            pending.extend(self.references(next).filter(|&named| reached.insert(named)));
+            pending.extend(self.references[next.index()].iter().filter(|&&named| reached.insert(named)));
             let variable = Some(&self.module.symbols[next])
                 .filter(|symbol| symbol.opcode == sw::GlobalVariable)
                 .map(|symbol| Global::of(cx, symbol));
@@ -237,12 +246,7 @@ impl<'a> Printer<'a> {
                 shared = shared.next_multiple_of(global.align.bytes()) + global.size;
             }
         }
-        let local: u64 = body
-            .ops(body.entry())
-            .iter()
-            .filter_map(|&op| body.view::<ptx::Local>(op))
-            .map(|local| u64::from(local.object.size))
-            .sum();
+        let local = entry_ops(body, ptx::Local).map(|op| u64::from(body.props::<ptx::Object>(op).size)).sum();
         let parameter_limit = if processor.ptx >= 81 { 32764 } else { 4096 };
         let shared_limit = if processor.name().ends_with('a') { 227 << 10 } else { MAX_STATIC_SHARED };
         for (what, bytes, limit) in [

@@ -47,6 +47,8 @@ struct Selector<'a> {
     contracts_all: bool,
     flushes_f32: bool,
     block: Block,
+    /// The instructions of that block so far.
+    ops: Vec<Op>,
     loc: Loc,
     /// By portable value: what stands for it, how it is used, and the block of its op.
     selected: Vec<Option<Value>>,
@@ -55,9 +57,8 @@ struct Selector<'a> {
     /// The ops that go before all others.
     constants: Vec<Op>,
     immediates: FxHashMap<(Type, i64), Value>,
-    /// The registers that this block has put immediates in, and those that the function has put names in.
-    copies: FxHashMap<Value, Value>,
-    named: FxHashMap<Value, Value>,
+    /// The registers that each block has put immediates in, and that the first has put names in.
+    copies: FxHashMap<(Block, Value), Value>,
     /// The portable carry that the carry flag now holds, and the flag.
     carry: Option<(Value, Value)>,
     templates: FxHashMap<(Ident, u64), intrinsics::Resolved>,
@@ -83,10 +84,10 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         selected: vec![None; count],
         usage: vec![Usage::default(); count],
         homes: vec![None; count],
-        constants: Vec::new(),
+        ops: Vec::with_capacity(256),
+        constants: Vec::with_capacity(64),
         immediates: FxHashMap::with_capacity_and_hasher(48, FxBuildHasher),
         copies: FxHashMap::default(),
-        named: FxHashMap::default(),
         carry: None,
         templates: FxHashMap::default(),
         assemblies: FxHashMap::default(),
@@ -122,17 +123,15 @@ impl Selector<'_> {
         let outliving: Vec<Values> = loops.iter().map(|this| self.outliving(cfg, loops, this)).collect();
         order[1..].iter().for_each(|&block| self.retype_arguments(block));
         for (position, &block) in order.iter().enumerate() {
-            let room = Vec::with_capacity(self.body.ops(block).len() + 8);
-            let ops = std::mem::replace(self.body.ops_mut(block), room);
+            let mut ops = std::mem::take(self.body.ops_mut(block));
             (self.block, self.carry) = (block, None);
-            self.copies = FxHashMap::default();
             if position == 0 {
                 self.parameters(symbol)?;
             }
             if let Some(this) = loops.headed_by(cfg, block) {
                 self.copy_outliving(&outliving[this.index()]);
             }
-            for op in ops {
+            for op in ops.drain(..) {
                 self.loc = self.body.loc(op);
                 match self.body.opcode(op) {
                     cf::Br | cf::CondBr => self.branch_op(op),
@@ -141,10 +140,13 @@ impl Selector<'_> {
                     _ => self.select(op)?,
                 }
             }
+            ops.append(&mut self.ops);
+            *self.body.ops_mut(block) = ops;
         }
         Ok(())
     }
 
+    #[inline(never)]
     fn survey(&mut self, block: Block, position: u32) {
         for &op in self.body.ops(block) {
             let opcode = self.body.opcode(op);
@@ -278,7 +280,7 @@ impl Selector<'_> {
     }
 
     /// A selected value in a register.
-    #[inline]
+    #[inline(always)]
     fn in_register(&mut self, selected: Value) -> Value {
         if self.def_as(selected, ptx::Immediate).is_some() || self.is_name(selected) {
             self.copy(selected)
@@ -290,15 +292,16 @@ impl Selector<'_> {
     /// An immediate is copied in each block that needs it, and a name once, at the top of the function.
     fn copy(&mut self, selected: Value) -> Value {
         let is_name = self.is_name(selected);
-        if let Some(&known) = if is_name { &self.named } else { &self.copies }.get(&selected) {
+        let key = (if is_name { self.body.entry() } else { self.block }, selected);
+        if let Some(&known) = self.copies.get(&key) {
             return known;
         }
         let class = Type::int(self.layout.bits(self.ty(selected)));
         let copy = self.instruction(ptx::Mov, suffixes(Mode::None, bits_kind(class)), class, &[selected]);
         if is_name {
-            self.constants.extend(self.body.ops_mut(self.block).pop());
+            self.constants.extend(self.ops.pop());
         }
-        if is_name { &mut self.named } else { &mut self.copies }.insert(selected, copy);
+        self.copies.insert(key, copy);
         copy
     }
 
@@ -391,6 +394,6 @@ impl Build for Selector<'_> {
 
     #[inline]
     fn append(&mut self, op: Op) {
-        self.body.ops_mut(self.block).push(op);
+        self.ops.push(op);
     }
 }

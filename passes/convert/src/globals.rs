@@ -54,10 +54,11 @@ pub fn from_llvm(types: &mut Types<'_>, symbol: &Symbol, initializer: &Body) -> 
     let ty = declared_type(cx, symbol, "global_type")?;
     let shape = types.shape(ty)?.clone();
     let (mut value, mut is_zero) = (symbol.attrs.get(cx, "value"), false);
+    let is_alone = initializer.root_ops().count() == 2;
     for op in initializer.root_ops() {
         match initializer.opcode(op) {
-            llvm::Constant if initializer.op_count() == 2 => value = initializer.attr(op, "value"),
-            llvm::Zero if initializer.op_count() == 2 => is_zero = true,
+            llvm::Constant if is_alone => value = initializer.attr(op, "value"),
+            llvm::Zero if is_alone => is_zero = true,
             llvm::Undef | llvm::Poison | llvm::Return => {}
             _ => bail!(initializer.loc(op), "the region of a global can only return one constant"),
         }

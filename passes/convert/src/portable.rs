@@ -66,14 +66,14 @@ fn is_portable(opcode: Opcode) -> bool {
 
 fn has_work(cx: &Context, symbol: &Symbol, body: &Body, calls_count: bool) -> bool {
     let is_foreign = |ty: Type| plain(cx, ty) != Some(ty);
-    let is_foreign_op = |op: Op| {
-        let (opcode, result) = (body.opcode(op), body.results(op).map(|result| body.ty(result)));
-        !is_portable(opcode)
-            || result.into_iter().any(|ty| is_foreign(ty) || ty.is_vector() && opcode == dialects::arith::Constant)
+    let is_foreign_value = |value: Value| {
+        let ty = body.ty(value);
+        is_foreign(ty) || ty.is_vector() && body.def_as(value, dialects::arith::Constant).is_some()
     };
+    let is_foreign_op = |op: Op| !is_portable(body.opcode(op)) || body.results(op).any(is_foreign_value);
     let may_be_foreign = (0..Opcode::SLOTS as u8)
         .any(|slot| body.may_hold_dialect(slot) && first_foreign(slot).is_some_and(|first| body.may_hold_from(first)))
-        || body.all_types().any(|ty| ty.is_vector() || is_foreign(ty));
+        || body.all_values().any(is_foreign_value);
     let mut block_args = body.blocks(Body::ROOT).iter().flat_map(|&block| body.block_args(block));
     let (inputs, results) = func::types(cx, symbol);
     let found = inputs.iter().chain(results).any(|&ty| is_foreign(ty))

@@ -1,5 +1,7 @@
 //! Removes the ops and block arguments that nothing with an effect depends on, cycles of them too.
 
+use std::hint::cold_path;
+
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Block, Body, Op, Region, Traits, Value, ValueDef};
 
@@ -79,12 +81,13 @@ pub fn remove(body: &mut Body) {
 }
 
 /// Whether an op can go if its results are unused.
-#[inline]
+#[inline(always)]
 pub fn is_removable(body: &Body, op: Op) -> bool {
     let traits = body.traits(op);
     if traits.contains(Traits::RECURSIVE_EFFECTS) { holds_only_removable(body, op) } else { traits.is_removable() }
 }
 
+#[inline(never)]
 fn holds_only_removable(body: &Body, op: Op) -> bool {
     let mut nested = body.regions(op).flat_map(|region| body.blocks(region)).flat_map(|&block| body.ops(block));
     nested.all(|&op| {
@@ -111,6 +114,7 @@ impl Marker {
                 if body.results(op).any(|result| self.is_live(result)) || !is_removable(body, op) {
                     self.keep(body, op);
                 } else {
+                    cold_path();
                     body.results(op).for_each(|result| self.states[result.index()] = State::Passed);
                     (self.is_dead[op.index()], has_unused) = (true, true);
                 }
@@ -148,6 +152,7 @@ impl Marker {
         if body.is_plain(op) {
             body.operands(op).iter().for_each(|&value| self.mark(value))
         } else {
+            cold_path();
             self.keep_linked(body, op)
         }
     }
@@ -178,6 +183,7 @@ impl Marker {
     #[inline(always)]
     fn mark(&mut self, value: Value) {
         if std::mem::replace(&mut self.states[value.index()], State::Live) == State::Passed {
+            cold_path();
             self.late.push(value);
         }
     }

@@ -15,6 +15,8 @@ mod values;
 mod vectors;
 mod wide;
 
+use std::hint::cold_path;
+
 use smallvec::SmallVec;
 use stepwell_dialects::{Emit, PointerType, arith, func, ptr, sw, vector};
 use stepwell_ir::{
@@ -103,6 +105,10 @@ impl<'s, 'a> Legalizer<'s, 'a> {
     fn look_closer(&mut self, op: Op) -> Rewrite {
         let (body, opcode) = (&self.s.body, self.s.body.opcode(op));
         match opcode {
+            ptr::Load => {
+                let (ty, address, props) = (body.ty(body.result(op)), body.operand(op, 0), body.raw_props(op));
+                self.load_op(ty, address, props).map_or(Rewrite::Keep, Rewrite::With)
+            }
             ptr::Store => self.store_op(op),
             func::Call | sw::CallIndirect => self.call(op),
             builtin::UnrealizedCast => self.boundary_cast(op),
@@ -146,6 +152,7 @@ impl<'s, 'a> Legalizer<'s, 'a> {
         for index in 0..self.s.body.operands(op).len() {
             let operand = self.s.body.operand(op, index);
             if !is_plain(self.ty(operand)) {
+                cold_path();
                 self.s.body.operands_mut(op)[index] = self.whole(operand);
             }
         }

@@ -88,12 +88,17 @@ impl<'a> PassManager<'a> {
                 (PassKind::Function(_), PassKind::Function(_) | PassKind::Signature(_))
             )
         };
+        let mut layout = None;
         for group in steps.chunk_by(goes_on) {
             match group[0].pass {
                 Pass { name, kind: PassKind::Module(run), .. } => {
+                    layout = None;
                     Timings::measure(self.timings, name, || run(module, &self.env))?
                 }
-                _ => self.run_on_functions(module, group)?,
+                _ => {
+                    let layout = layout.get_or_insert_with(|| DataLayout::of(module));
+                    self.run_on_functions(module, layout, group)?
+                }
             }
         }
         Ok(())
@@ -112,8 +117,7 @@ impl<'a> PassManager<'a> {
         })
     }
 
-    fn run_on_functions(&self, module: &mut Module, steps: &[Step]) -> Result<()> {
-        let layout = DataLayout::of(module);
+    fn run_on_functions(&self, module: &mut Module, layout: &DataLayout, steps: &[Step]) -> Result<()> {
         let mut ids = vec![None; module.bodies.len()];
         let for_declarations = steps.last().filter(|step| matches!(step.pass.kind, PassKind::Signature(_)));
         let has_work = |id| module.is_function(id) && (for_declarations.is_some() || !module.body(id).is_declaration());
@@ -125,7 +129,7 @@ impl<'a> PassManager<'a> {
                 symbols[id].clone(),
                 if body.is_declaration() { std::slice::from_ref(for_declarations?) } else { steps },
             );
-            let mut function = Function { body, symbol: &mut symbol, symbols, cx, layout: &layout, env: self.env };
+            let mut function = Function { body, symbol: &mut symbol, symbols, cx, layout, env: self.env };
             let outcome = steps.iter().try_for_each(|step| self.run_step(step, &mut function));
             Some(outcome.map(|()| (id, symbol)))
         };

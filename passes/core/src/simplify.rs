@@ -34,6 +34,8 @@ mod sweep;
 mod table;
 mod vectors;
 
+use std::hint::cold_path;
+
 use stepwell_dialects::arith::{self, IntPredicate};
 use stepwell_dialects::{Constants, DataLayout, Emit, ptr, sw};
 use stepwell_ir::entity::EntityRef;
@@ -179,19 +181,15 @@ pub struct Simplifier<'a> {
     /// The function's constants, which go before its other ops.
     constants: Vec<Op>,
     block: Block,
+    /// The ops of that block so far, after those of the blocks around it.
+    ops: Vec<Op>,
     loc: Loc,
     depth: u32,
 }
 
 impl Simplifier<'_> {
-    /// The block that ops go to.
-    #[inline]
-    pub fn block(&self) -> Block {
-        self.block
-    }
-
     /// What is known of an integer.
-    #[inline]
+    #[inline(always)]
     pub fn fact(&self, value: Value) -> Fact {
         self.facts.get(&self.body, value)
     }
@@ -203,7 +201,7 @@ impl Simplifier<'_> {
     }
 
     /// Whether the bits of `mask` are known to be clear in an integer.
-    #[inline]
+    #[inline(always)]
     pub fn is_clear(&self, value: Value, mask: i64) -> bool {
         (mask & !self.fact(value).zeros) as u64 & stepwell_dialects::low_mask(self.width(value).min(64)) == 0
     }
@@ -268,6 +266,7 @@ impl Simplifier<'_> {
     #[inline(always)]
     fn place_unchanged(&mut self, op: Op) -> Rewrite {
         if self.body.operands(op).is_empty() || !self.body.is_plain(op) {
+            cold_path();
             return self.rewrite(op);
         }
         if self.effort == Effort::Update {
@@ -307,15 +306,13 @@ impl Simplifier<'_> {
             return self.place_constant(op);
         }
         if self.effort != Effort::Merge
-            && let Some(fact) = self.facts.derive(&self.body, op)
+            && let Some(value) = self.facts.record(&self.body, op).filter(|_| traits.contains(Traits::PURE))
         {
-            let result = self.body.result(op);
-            match fact.constant().filter(|_| traits.contains(Traits::PURE)) {
-                Some(value) => return Rewrite::With(self.int(self.body.ty(result), value)),
-                None => self.facts.set(result, fact),
-            }
+            cold_path();
+            return Rewrite::With(self.int(self.body.ty(self.body.result(op)), value));
         }
         if !self.body.is_plain(op) && self.body.regions(op).len() != 0 {
+            cold_path();
             sweep::nested_regions(self, op, traits);
         } else if traits & (Traits::PURE | Traits::TERMINATOR) == Traits::PURE
             && self.effort != Effort::Build
@@ -359,6 +356,7 @@ impl Simplifier<'_> {
     fn apply_rules(&mut self, op: Op, traits: Traits) -> Rewrite {
         let slot = self.body.opcode(op).slot();
         if self.extra_slots >> slot & 1 != 0 {
+            cold_path();
             for set in self.extra_rules.iter().filter(|set| set.slots >> slot & 1 != 0) {
                 match (set.apply)(self, op) {
                     Rewrite::Keep => {}
@@ -378,6 +376,7 @@ impl Simplifier<'_> {
         let is_simple =
             |ty: Type| ty.fits_word() || ty.family() == ptr::Space::GENERIC.pointer().family() && !ty.is_vector();
         if !(is_simple(self.body.ty(result)) && is_simple(self.body.ty(first))) {
+            cold_path();
             return vectors::simplify(self, op);
         }
         if self.def_as(first, arith::Constant).is_some()
@@ -397,6 +396,7 @@ impl Simplifier<'_> {
     }
 
     /// Whether a property did not fit its field, so that the packed ones do not tell all.
+    #[cold]
     fn has_unpacked_properties(&self, op: Op) -> bool {
         let info = self.body.info(op);
         let mut names = info.fields.iter().map(|field| field.name).chain(info.named_properties.iter().copied());
@@ -422,7 +422,7 @@ impl Build for Simplifier<'_> {
 
     #[inline]
     fn append(&mut self, op: Op) {
-        self.body.ops_mut(self.block).push(op);
+        self.ops.push(op);
     }
 
     fn emit(&mut self, opcode: Opcode, operands: &[Value], ty: Type, props: u64) -> Value {

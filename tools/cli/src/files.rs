@@ -72,7 +72,9 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new(""));
     let mut staged = tempfile::Builder::new().make_in(folder, |staged| File::create_new(staged))?;
     staged.write_all(bytes)?;
-    if let Some(existing) = existing {
+    if let Some(existing) = existing
+        && existing.permissions() != staged.as_file().metadata()?.permissions()
+    {
         staged.as_file().set_permissions(existing.permissions())?;
     }
     staged.persist(path)?;

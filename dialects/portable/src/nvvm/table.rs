@@ -223,7 +223,8 @@ pub type Captures = Vec<&'static str>;
 /// The row of an intrinsic, given its name without `llvm.nvvm.`. The types that LLVM adds to a name are ignored.
 pub fn find(name: &str) -> Option<(&'static Row, Captures)> {
     let mut captures = Captures::new();
-    ROWS.iter().find(|row| matches(row.name, name, &mut captures)).map(|row| (row, captures))
+    let may_match = |row: &&Row| row.name.bytes().zip(name.bytes()).next().is_some_and(|(a, b)| a == b || a == b'(');
+    ROWS.iter().filter(may_match).find(|row| matches(row.name, name, &mut captures)).map(|row| (row, captures))
 }
 
 /// The width that `t` stands for in a signature.

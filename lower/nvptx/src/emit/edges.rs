@@ -14,11 +14,14 @@ type Copies = SmallVec<[(Value, Value); 4]>;
 impl Lines<'_, '_> {
     /// The copies that are not from a register to itself.
     pub(super) fn needed(&self, targets: impl Iterator<Item = Value>, sources: &[Value]) -> Copies {
-        let pairs = sources
-            .iter()
-            .zip(targets)
-            .map(|(&source, target)| (self.registers.owner(target), self.registers.owner(source)));
-        pairs.filter(|(target, source)| target != source).collect()
+        let mut copies = Copies::new();
+        for (&source, target) in sources.iter().zip(targets) {
+            let (target, source) = (self.registers.owner(target), self.registers.owner(source));
+            if target != source {
+                copies.push((target, source));
+            }
+        }
+        copies
     }
 
     /// A source that an earlier copy would overwrite is put aside first.
@@ -72,6 +75,7 @@ impl Lines<'_, '_> {
     }
 
     /// Prints a jump through a table. The edges with copies go by way of labels after it, one for all that are alike.
+    #[inline(never)]
     pub(super) fn table(&mut self, op: Op, block: Block) {
         let (mut detours, mut numbers) = (Vec::new(), FxHashMap::default());
         self.label(block);
@@ -105,10 +109,11 @@ impl Lines<'_, '_> {
     fn detour(&mut self, block: Block, number: usize) {
         self.label(block);
         self.push("_case");
-        self.number(number);
+        self.number(number as i64);
     }
 
     /// Prints the terminator of `block`, which `next` follows.
+    #[inline(never)]
     pub(super) fn jumps(&mut self, op: Op, block: Block, next: Option<Block>) {
         let body = self.body;
         let mut last = self.edge(op, body.successors(op).len() - 1);

@@ -7,13 +7,14 @@ use stepwell_dialect_nvptx::{self as ptx, Jump, Kind, Memory, Mode, Reach, Seman
 use stepwell_ir::entity::{EntityRef, SecondaryMap};
 use stepwell_ir::{Block, Body, Op, Opcode, Position, Props, Result, SymbolId, Type, Value, bail};
 
-use super::Printer;
 use super::registers::{CLASSES, Registers, class_of, tied};
-use super::text::Span;
+use super::text::{Span, Text};
+use super::{Printer, entry_ops};
 use crate::names;
 
 pub(super) struct Lines<'a, 'p> {
     printer: &'p mut Printer<'a>,
+    out: Text,
     pub body: &'a Body,
     name: std::borrow::Cow<'a, str>,
     pub registers: Registers,
@@ -26,10 +27,16 @@ pub(super) struct Lines<'a, 'p> {
     mnemonics: FxHashMap<(Opcode, u64), Span>,
 }
 
+/// Whether an op is written where it is used, and has no line of its own.
+#[inline]
+fn is_operand_only(opcode: Opcode) -> bool {
+    matches!(opcode, ptx::Immediate | ptx::Symbol | ptx::Parameter | ptx::ReturnSlot | ptx::Local)
+}
+
 impl Printer<'_> {
     pub(super) fn function(&mut self, id: SymbolId) -> Result<()> {
         let (body, name) = (self.module.body(id), self.name(self.module.symbols[id].name));
-        let mut named = self.references(id).map(|named| self.name(self.module.symbols[named].name));
+        let mut named = self.references[id.index()].iter().map(|&named| self.name(self.module.symbols[named].name));
         if let Some(hidden) = named.find(|named| names::is_parameter_of(&name, named)) {
             bail!(
                 self.module.symbols[id].loc,
@@ -38,8 +45,8 @@ impl Printer<'_> {
         }
         self.out.push_str("{\n");
         let (start, blocks) = (self.out.0.len(), body.blocks(Body::ROOT));
-        let (mut locals, mut declarations) = (FxHashMap::default(), String::new());
-        for (number, &op) in body.ops(body.entry()).iter().filter(|&&op| body.opcode(op) == ptx::Local).enumerate() {
+        let (mut locals, mut declarations) = (FxHashMap::default(), String::with_capacity(128));
+        for (number, op) in entry_ops(body, ptx::Local).enumerate() {
             locals.insert(op, number);
             let object: ptx::Object = body.props(op);
             let _ = writeln!(
@@ -50,6 +57,7 @@ impl Printer<'_> {
             );
         }
         let mut lines = Lines {
+            out: std::mem::take(&mut self.out),
             printer: self,
             body,
             name,
@@ -80,8 +88,9 @@ impl Printer<'_> {
             lines.block(body, block, blocks.get(index + 1).copied())?;
         }
         for ((_, prefix, kind), count) in CLASSES.iter().zip(lines.registers.counts).filter(|class| class.1 > 0) {
-            let _ = writeln!(declarations, "\t.reg .{kind} {prefix}<{}>;", count + 1);
+            declarations.extend(["\t.reg .", kind, " ", prefix, "<", itoa::Buffer::new().format(count + 1), ">;\n"]);
         }
+        self.out = lines.out;
         self.out.push_str(&declarations);
         self.out.0[start..].rotate_right(declarations.len());
         self.out.push_str("}\n");
@@ -92,12 +101,11 @@ impl Printer<'_> {
 impl Lines<'_, '_> {
     #[inline]
     pub(super) fn push(&mut self, text: &str) {
-        self.printer.out.push_str(text);
+        self.out.push_str(text);
     }
 
-    #[inline]
-    pub(super) fn number(&mut self, number: impl itoa::Integer) {
-        self.printer.out.push_short(itoa::Buffer::new().format(number));
+    pub(super) fn number(&mut self, number: impl Into<i64>) {
+        self.out.number(number.into());
     }
 
     #[inline]
@@ -113,79 +121,86 @@ impl Lines<'_, '_> {
         self.number(self.labels[block]);
     }
 
+    /// A value with a comma after it.
+    #[inline(always)]
+    fn item(&mut self, value: Value) {
+        self.value(value);
+        self.push(", ");
+    }
+
     #[inline(always)]
     pub(super) fn value(&mut self, value: Value) {
         match self.spellings[value.index()] {
             span if span.is_empty() => self.first_mention(value),
-            span => self.printer.out.repeat::<16>(span),
+            span => self.out.repeat::<16>(span),
         }
     }
 
     #[inline(never)]
     fn first_mention(&mut self, value: Value) {
-        let (body, ty, start) = (self.body, self.body.ty(value), self.printer.out.0.len());
-        match body.def_op(value).map(|op| (body.opcode(op), op)) {
-            Some((ptx::Immediate, op)) => match (ty, body.raw_props(op)) {
-                (Type::F32, bits) => drop(write!(self.printer.out, "0f{bits:08X}")),
-                (Type::F64, bits) => drop(write!(self.printer.out, "0d{bits:016X}")),
-                (_, bits) => self.number(bits as i64),
-            },
-            Some((ptx::Symbol, op)) => self.push(&self.printer.name(body.props::<ptx::Name>(op).symbol)),
-            Some((ptx::Parameter, op)) => {
-                self.printer.out.extend([&self.name, "_param_"]);
-                self.number(body.raw_props(op));
-            }
-            Some((ptx::ReturnSlot, _)) => self.push("func_retval0"),
-            Some((ptx::Local, op)) => drop(write!(self.printer.out, "$local{}", self.locals.get(&op).unwrap_or(&0))),
-            _ if self.registers.owner(value) != value => self.value(self.registers.owner(value)),
-            _ => {
+        let (body, ty, start) = (self.body, self.body.ty(value), self.out.0.len());
+        match body.def_op(value).filter(|&op| is_operand_only(body.opcode(op))) {
+            Some(op) => self.constant(op, ty),
+            // The carry flag has no name, and takes the comma before it.
+            None if ty == Type::NONE => return self.out.end_list(),
+            None if self.registers.owner(value) != value => self.value(self.registers.owner(value)),
+            None => {
                 let class = class_of(ty);
-                self.printer.out.push_short(CLASSES[class].1);
-                let number = self.registers.spare(class);
-                self.number(number);
+                let prefix = CLASSES[class].1.as_bytes();
+                self.out.push_first([prefix[0], prefix[1], prefix[prefix.len() - 1], 0], prefix.len());
+                self.out.number(self.registers.spare(class).into());
             }
         }
-        self.spellings[value.index()] = self.printer.out.since(start);
+        self.spellings[value.index()] = self.out.since(start);
+    }
+
+    #[inline(never)]
+    fn constant(&mut self, op: Op, ty: Type) {
+        match (self.body.opcode(op), self.body.raw_props(op)) {
+            (ptx::Immediate, bits) if ty == Type::F32 => drop(write!(self.out, "0f{bits:08X}")),
+            (ptx::Immediate, bits) if ty == Type::F64 => drop(write!(self.out, "0d{bits:016X}")),
+            (ptx::Immediate, bits) => self.number(bits as i64),
+            (ptx::Symbol, bits) => self.push(&self.printer.name(ptx::Name::unpack(bits).symbol)),
+            (ptx::Parameter, index) => {
+                self.out.extend([&self.name, "_param_"]);
+                self.number(index as i64);
+            }
+            (ptx::ReturnSlot, _) => self.push("func_retval0"),
+            _ => drop(write!(self.out, "$local{}", self.locals.get(&op).unwrap_or(&0))),
+        }
     }
 
     /// Starts an instruction. `spell` writes the same text for all with one key.
     #[inline]
     fn mnemonic(&mut self, key: (Opcode, u64), spell: impl FnOnce(&mut Self)) {
         match self.mnemonics.get(&key) {
-            Some(&span) if !span.is_empty() => self.printer.out.repeat::<32>(span),
+            Some(&span) if !span.is_empty() => self.out.repeat::<32>(span),
             _ => {
-                let start = self.printer.out.0.len();
+                std::hint::cold_path();
+                let start = self.out.0.len();
                 spell(self);
-                self.mnemonics.insert(key, self.printer.out.since(start));
+                self.mnemonics.insert(key, self.out.since(start));
             }
         }
     }
 
-    /// Values with commas between them.
+    /// One value, or several in braces, with a comma after them.
     #[inline(always)]
-    fn list(&mut self, values: impl Iterator<Item = Value>) {
-        let mut is_first = true;
-        values.for_each(|value| {
-            if !std::mem::take(&mut is_first) {
-                self.push(", ");
-            }
-            self.value(value);
-        });
-    }
-
-    #[inline]
     fn group(&mut self, values: impl ExactSizeIterator<Item = Value>) {
-        if values.len() <= 1 {
-            return values.for_each(|value| self.value(value));
+        let has_braces = values.len() > 1;
+        if has_braces {
+            self.push("{");
         }
-        self.push("{");
-        self.list(values);
-        self.push("}");
+        values.for_each(|value| self.item(value));
+        if has_braces {
+            self.out.end_list();
+            self.push("}, ");
+        }
     }
 
     pub(super) fn move_start(&mut self, whole: Value) {
         let class = class_of(self.body.ty(whole));
-        self.mnemonic((ptx::Pack, class as u64), |this| this.printer.out.extend(["\tmov.", CLASSES[class].2, " "]));
+        self.mnemonic((ptx::Pack, class as u64), |this| this.out.extend(["\tmov.", CLASSES[class].2, " "]));
     }
 
     fn block(&mut self, body: &Body, block: Block, next: Option<Block>) -> Result<()> {
@@ -195,7 +210,7 @@ impl Lines<'_, '_> {
     #[inline(always)]
     fn op(&mut self, body: &Body, op: Op, block: Block, next: Option<Block>) -> Result<()> {
         let opcode = body.opcode(op);
-        if matches!(opcode, ptx::Immediate | ptx::Symbol | ptx::Parameter | ptx::ReturnSlot | ptx::Local) {
+        if is_operand_only(opcode) {
             return Ok(());
         }
         self.source_line(op);
@@ -214,36 +229,37 @@ impl Lines<'_, '_> {
             ptx::Pack | ptx::Unpack => {
                 self.move_start(if opcode == ptx::Pack { body.result(op) } else { body.operand(op, 0) });
                 self.group(results);
-                self.push(", ");
                 self.group(operands);
             }
             _ if opcode.slot() == ptx::SLOT => {
                 self.mnemonic((opcode, body.raw_props(op)), |this| {
                     let Suffixes { mode, ftz, kind, source } = body.props(op);
-                    this.printer.out.extend(["\t", &body.info(op).name["nvptx.".len()..]]);
+                    this.out.extend(["\t", &body.info(op).name["nvptx.".len()..]]);
                     this.suffix(mode != Mode::None, mode.name());
                     this.suffix(ftz, "ftz");
                     this.suffix(kind != Kind::None, kind.name());
                     this.suffix(source != Kind::None, source.name());
                     this.push(if kind == Kind::None { "" } else { " " });
                 });
-                // The carry flag has no name.
-                let is_named = |&value: &Value| body.ty(value) != Type::NONE;
-                self.list(results.chain(operands).filter(is_named));
+                results.for_each(|result| self.item(result));
+                operands.for_each(|operand| self.item(operand));
             }
             _ => bail!(body.loc(op), "`{}` has not been lowered to `nvptx`", body.info(op).name),
         }
+        self.out.end_list();
         self.push(";\n");
         Ok(())
     }
 
     #[inline]
     fn source_line(&mut self, op: Op) {
-        let Some(position) =
-            self.printer.cx.position(self.body.loc(op)).filter(|&position| Some(position) != self.position)
-        else {
-            return;
-        };
+        if let Some(position) = self.printer.cx.position(self.body.loc(op)).filter(|&new| Some(new) != self.position) {
+            self.new_position(position);
+        }
+    }
+
+    #[inline(never)]
+    fn new_position(&mut self, position: Position) {
         let count = self.printer.files.len();
         let file = *self.printer.files.entry(position.file).or_insert(count + 1);
         self.position = Some(position);
@@ -270,23 +286,18 @@ impl Lines<'_, '_> {
             this.suffix(true, kind.name());
             this.push(" ");
         });
-        if is_load {
-            self.group(body.results(op));
-            self.push(", ");
-        }
+        self.group(body.results(op));
         self.push("[");
         self.value(body.operand(op, 0));
         if offset != 0 {
             self.push("+");
             self.number(offset);
         }
-        self.push("]");
-        if !is_load {
-            self.push(", ");
-            self.group(stored.iter().copied());
-        }
+        self.push("], ");
+        self.group(stored.iter().copied());
     }
 
+    #[inline(never)]
     fn text(&mut self, op: Op) -> Result<()> {
         let (body, cx) = (self.body, self.printer.cx);
         if let tied @ [_, ..] = tied(body, op) {

@@ -80,6 +80,10 @@ impl Registers {
             body.block_args(block).iter().for_each(|&arg| self.define(arg, block, start));
             for &op in body.ops(block) {
                 place += 2;
+                let is_copied = |value: Value| self.web_of[value.index()] != 0;
+                if !(body.results(op).any(is_copied) || body.operands(op).iter().copied().any(is_copied)) {
+                    continue;
+                }
                 for (index, &operand) in body.operands(op).iter().enumerate() {
                     let Some(web) = self.web_mut(operand) else { continue };
                     // Text may write a result before it has read every operand; the tied ones are copied before it.

@@ -1,6 +1,8 @@
 //! The output. Its pieces are short and recur, so most are copied from where they first stood.
 
 use std::fmt;
+use std::hint::cold_path;
+use std::ops::Range;
 
 /// A piece of a [`Text`]. The default is empty.
 #[derive(Clone, Copy, Default)]
@@ -16,6 +18,7 @@ impl Span {
     }
 }
 
+#[derive(Default)]
 pub struct Text(pub Vec<u8>);
 
 impl Text {
@@ -24,10 +27,31 @@ impl Text {
         self.0.extend_from_slice(text.as_bytes());
     }
 
-    /// As `push_str`, for a few bytes whose number is not a constant.
+    /// Writes the first bytes of a chunk. A copy of fixed size needs no call.
+    #[inline(always)]
+    pub fn push_first<const N: usize>(&mut self, chunk: [u8; N], length: usize) {
+        let end = self.0.len() + length;
+        self.0.extend_from_slice(&chunk);
+        self.0.truncate(end);
+    }
+
     #[inline]
-    pub fn push_short(&mut self, text: &str) {
-        text.bytes().for_each(|byte| self.0.push(byte));
+    pub fn number(&mut self, number: i64) {
+        let small @ 0..10_000 = number else {
+            cold_path();
+            return self.push_str(itoa::Buffer::new().format(number));
+        };
+        let digits = u32::from_le_bytes([1000, 100, 10, 1].map(|weight| (small as u32 / weight % 10) as u8));
+        let zeros = (digits | 1 << 24).trailing_zeros() / 8;
+        self.push_first(((digits | u32::from_le_bytes(*b"0000")) >> (8 * zeros)).to_le_bytes(), 4 - zeros as usize);
+    }
+
+    /// Takes back the comma after the last item of a list.
+    #[inline]
+    pub fn end_list(&mut self) {
+        if self.0.ends_with(b", ") {
+            self.0.truncate(self.0.len() - 2);
+        }
     }
 
     pub fn extend<const N: usize>(&mut self, pieces: [&str; N]) {
@@ -41,17 +65,19 @@ impl Text {
         end.map_or(Span::default(), |end| Span { start: start as u32, length: end - start as u32 })
     }
 
-    /// Writes an earlier piece again. One of up to `USUAL` bytes takes a copy of fixed size, which needs no call.
-    #[inline]
+    /// Writes an earlier piece again, quickly if it has up to `USUAL` bytes.
+    #[inline(always)]
     pub fn repeat<const USUAL: usize>(&mut self, span: Span) {
-        let (start, length, end) = (span.start as usize, span.length as usize, self.0.len());
+        let (start, length) = (span.start as usize, span.length as usize);
         match self.0.get(start..start + USUAL).and_then(<[u8]>::first_chunk::<USUAL>) {
-            Some(&chunk) if length <= USUAL => {
-                self.0.extend_from_slice(&chunk);
-                self.0.truncate(end + length);
-            }
-            _ => self.0.extend_from_within(start..start + length),
+            Some(&chunk) if length <= USUAL => self.push_first(chunk, length),
+            _ => self.repeat_any(start..start + length),
         }
+    }
+
+    #[cold]
+    fn repeat_any(&mut self, range: Range<usize>) {
+        self.0.extend_from_within(range);
     }
 }
 

@@ -23,6 +23,7 @@ fn class_of(constraint: &str) -> Option<Type> {
 }
 
 impl Selector<'_> {
+    #[inline(never)]
     pub(super) fn inline_assembly(&mut self, op: Op) -> Result<()> {
         let (cx, assembly) = (self.body.cx().clone(), self.body.props::<sw::Assembly>(op));
         let [text, constraints] =

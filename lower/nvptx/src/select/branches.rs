@@ -1,6 +1,5 @@
 //! Branches.
 
-use smallvec::SmallVec;
 use stepwell_dialect_nvptx::{self as ptx, Jump, Kind, Mode};
 use stepwell_dialects::cf::{self, LoopHints};
 use stepwell_ir::entity::EntityRef;
@@ -13,13 +12,16 @@ use super::{Selector, Values, bits_kind, suffixes};
 const MAX_SEARCHED: usize = 32;
 
 impl Selector<'_> {
+    #[inline(never)]
     pub(super) fn branch_op(&mut self, op: Op) {
         let jump = Jump { no_unroll: self.body.props::<LoopHints>(op).no_unroll };
-        let edges: SmallVec<[(Block, Values); 2]> =
-            (0..self.body.successors(op).len()).map(|index| self.edge(op, index)).collect();
-        let edges: SmallVec<[(Block, &[Value]); 2]> = edges.iter().map(|(block, args)| (*block, &args[..])).collect();
-        let predicate = (edges.len() == 2).then(|| self.register(self.body.operand(op, 0)));
-        self.branch(if predicate.is_some() { ptx::BraIf } else { ptx::Bra }, predicate.as_slice(), &edges, jump.pack());
+        let (first, args) = self.edge(op, 0);
+        if self.body.opcode(op) == cf::Br {
+            self.branch(ptx::Bra, &[], &[(first, &args)], jump.pack());
+            return;
+        }
+        let ((second, other_args), predicate) = (self.edge(op, 1), self.register(self.body.operand(op, 0)));
+        self.branch(ptx::BraIf, &[predicate], &[(first, &args), (second, &other_args)], jump.pack());
     }
 
     /// The arguments of a loop's header that are still needed when its last block leaves it.
@@ -46,6 +48,7 @@ impl Selector<'_> {
     }
 
     /// The default comes after the last case, and fills the gaps.
+    #[inline(never)]
     pub(super) fn switch_op(&mut self, op: Op) -> Result<()> {
         const MAX_CASE: u64 = 4096;
         let (flag, cases) = (self.body.operand(op, 0), cf::case_values(&self.body, op).to_vec());
@@ -62,13 +65,13 @@ impl Selector<'_> {
 
     /// An immediate goes as plain bits, since its type must be the argument's.
     fn edge(&mut self, op: Op, index: usize) -> (Block, Values) {
-        let (block, count) = (self.body.successors(op)[index].block, self.body.successor_args(op, index).len());
-        let arg = |position| {
-            let value = self.body.successor_args(op, index)[position];
+        let mut args = Values::new();
+        for position in self.body.successor_range(op, index) {
+            let value = self.body.operand(op, position);
             let (raw, class) = (self.raw(value), self.class(self.ty(value)));
-            self.def_as(raw, ptx::Immediate)
-                .map_or(raw, |immediate| self.immediate(class, self.body.raw_props(immediate) as i64))
-        };
-        (block, (0..count).map(arg).collect())
+            let bits = self.def_as(raw, ptx::Immediate).map(|immediate| self.body.raw_props(immediate));
+            args.push(bits.map_or(raw, |bits| self.immediate(class, bits as i64)));
+        }
+        (self.body.successors(op)[index].block, args)
     }
 }

@@ -84,6 +84,7 @@ impl Selector<'_> {
         stores
     }
 
+    #[inline(never)]
     pub(super) fn parameters(&mut self, symbol: &Symbol) -> Result<()> {
         let cx = self.body.cx().clone();
         let (signature, (types, results)) = (Signature::of_function(&cx, symbol), func::types(&cx, symbol));
@@ -109,6 +110,7 @@ impl Selector<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn return_op(&mut self, op: Op, symbol: &Symbol) {
         let (cx, values) = (self.body.cx().clone(), Values::from_slice(self.body.operands(op)));
         if !values.is_empty() {
@@ -127,6 +129,7 @@ impl Selector<'_> {
     }
 
     /// A call is one piece of text, since its parameters are declared in a scope around it.
+    #[inline(never)]
     pub(super) fn call(&mut self, op: Op) -> Result<()> {
         let (signature, arguments) =
             (Signature::of_call(&self.body, op), Values::from_slice(sw::call_arguments(&self.body, op)));

@@ -121,6 +121,7 @@ impl Selector<'_> {
     }
 
     /// The `i32` that a 64-bit value is the extension of, and whether by sign, by zeros or either.
+    #[inline(always)]
     fn narrow_source(&self, value: Value) -> Option<(Value, bool, bool)> {
         let op = self.body.def_op(value).filter(|&op| matches!(self.body.opcode(op), arith::ExtSI | arith::ExtUI))?;
         let (source, is_zext) = (self.body.operand(op, 0), self.body.opcode(op) == arith::ExtUI);
@@ -128,6 +129,7 @@ impl Selector<'_> {
     }
 
     /// The factors of a multiply, or of a shift left by a constant.
+    #[inline(always)]
     fn factors(&self, value: Value) -> Option<(Op, Value, Result<Value, i64>)> {
         let op = self.body.def_op(value)?;
         let (opcode, &[lhs, rhs]) = (self.body.opcode(op), self.body.operands(op)) else { return None };

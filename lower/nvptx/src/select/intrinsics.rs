@@ -1,5 +1,6 @@
 //! NVVM intrinsics, as the text of their instruction.
 
+use smallvec::SmallVec;
 use stepwell_dialect_nvptx::{self as ptx, StateSpace, Template};
 use stepwell_dialects::nvvm::{
     self, Effects, Tabled,
@@ -25,6 +26,7 @@ fn is_constant(letter: u8) -> bool {
 }
 
 impl Selector<'_> {
+    #[inline(never)]
     pub(super) fn intrinsic(&mut self, op: Op) -> Result<()> {
         let (opcode, name) = (self.body.opcode(op), self.body.info(op).name);
         let (text, signature) = match opcode {
@@ -133,7 +135,8 @@ impl Selector<'_> {
         Resolved { text, signature, typed_bits }: Resolved,
         effects: Effects,
     ) -> Result<()> {
-        let (outputs, inputs) = signature.split_once('=').unwrap_or_default();
+        let outputs = signature.bytes().take_while(|&letter| letter != b'=').count();
+        let (outputs, inputs) = (&signature[..outputs], &signature[outputs + 1..]);
         let suits = |letter: u8, value: Value| match letter {
             b'a' => self.ty(value).is_pointer(),
             b's' => matches!(self.ty(value).space(), Some(Space::GENERIC | Space::SHARED)),
@@ -166,7 +169,7 @@ impl Selector<'_> {
             _ => self.register(value),
         };
         let operands: Values = inputs.bytes().zip(&values[outputs.len()..]).map(input).collect();
-        let classes: Vec<Type> =
+        let classes: SmallVec<[Type; 4]> =
             self.body.results(op).map(|result| Type::int(self.layout.bits(self.ty(result)))).collect();
         let template =
             Template { text: Some(text), is_removable: matches!(effects, Effects::Pure | Effects::Reads), tied: 0 };

@@ -89,6 +89,7 @@ impl Selector<'_> {
         ty.int_bits().filter(|&bits| bits < 32).map_or(bits_kind(self.class(ty)), |bits| int_kind(bits, signed))
     }
 
+    #[inline(never)]
     pub(super) fn load_op(&mut self, op: Op) -> Result<()> {
         let (result, ty) = (self.body.result(op), self.ty(self.body.result(op)));
         let (memory, base) =
@@ -102,6 +103,7 @@ impl Selector<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn store_op(&mut self, op: Op) -> Result<()> {
         let (value, ty) = (self.body.operand(op, 0), self.ty(self.body.operand(op, 0)));
         let mut operands =
@@ -116,6 +118,7 @@ impl Selector<'_> {
     }
 
     /// The rarer ops that have to do with memory or with the thread.
+    #[inline(never)]
     pub(super) fn memory_op(&mut self, op: Op) -> Result<()> {
         let (opcode, class) =
             (self.body.opcode(op), self.body.results(op).next().map(|result| self.class(self.ty(result))));

@@ -89,7 +89,7 @@ impl Selector<'_> {
                 self.instruction(ptx::Shr, suffixes(Mode::None, Kind::U32), Type::I32, &[register, amount])
             };
         }
-        let last = self.body.ops(self.block).last().copied();
+        let last = self.ops.last().copied();
         let just_unpacked =
             last.filter(|&op| self.body.opcode(op) == ptx::Unpack && self.body.operand(op, 0) == register);
         let op = just_unpacked.unwrap_or_else(|| self.op(ptx::Unpack, &[register], &[Type::I16; 2], 0));

@@ -3,7 +3,7 @@
 //! It sees through nested adds by itself, so it works without `legalize-ptradd`. The target says which forms it has;
 //! whatever does not fit stays an add.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::sw::{self, Immediate};
 use stepwell_dialects::{Constants, DataLayout, Emit, PointerType, arith, intrinsic, ptr, sign_extend};
@@ -34,7 +34,8 @@ struct Folder<'a> {
 pub fn run(function: &mut Function<'_>) -> Result<()> {
     let variation = Variation::of(function);
     let (target, layout) = (function.env.require_target()?, function.layout);
-    let (displaced, rebased, constants) = Default::default();
+    let displaced = FxHashMap::with_capacity_and_hasher(56, FxBuildHasher);
+    let (rebased, constants) = Default::default();
     let mut folder = Folder { target, layout, variation, displaced, rebased, constants };
 
     rewrite(function.body, |b, op| {

@@ -4,7 +4,7 @@
 //! chain. Accesses that differ by a constant come to share the rest of their address, and learn its alignment.
 
 use smallvec::SmallVec;
-use stepwell_dialects::abi::{self, Passing, Signature};
+use stepwell_dialects::abi::{self, Passing};
 use stepwell_dialects::global::Global;
 use stepwell_dialects::memory::{Access, MemoryOp};
 use stepwell_dialects::ptr::{self, PtrAddFlags};
@@ -80,13 +80,13 @@ fn useful_flags(s: &Simplifier<'_>, add: ptr::PtrAdd) -> PtrAddFlags {
 fn known_alignments(function: &Function<'_>) -> SecondaryMap<Value, Align> {
     let (body, mut aligns) = (&*function.body, SecondaryMap::new());
     aligns.resize(2 * body.value_count());
-    for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
+    abi::for_each_argument(function.symbol, body, |arg, param| {
         let align = match param.passing {
             Passing::ByVal { align, .. } | Passing::ByRef { align, .. } => Some(align),
             _ => param.pointee_align,
         };
-        body.block_args(body.entry())[range].iter().for_each(|&arg| aligns[arg] = align.unwrap_or_default());
-    }
+        aligns[arg] = align.unwrap_or_default();
+    });
     for &op in body.ops(body.entry()) {
         let align = match body.opcode(op) {
             sw::Alloca => body.props::<sw::Allocation>(op).align,

@@ -4,7 +4,7 @@
 //! point into global memory.
 
 use smallvec::SmallVec;
-use stepwell_dialects::abi::{self, Passing, Signature};
+use stepwell_dialects::abi::{self, Passing};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{Emit, PointerType, Space, arith, func, ptr, sw, ub};
 use stepwell_ir::entity::EntityRef;
@@ -41,18 +41,17 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     };
     let may_have_source = has_generic_args || body.may_hold(&[sw::SpaceCast, ptr::Load]);
     if !(may_have_source
+        && body.all_values().any(|value| is_generic(body, value))
         && body.root_ops().any(gains_from_space)
         && (has_generic_args || body.root_ops().any(is_source)))
     {
         return Ok(());
     }
     let (cfg, mut known) = (body.graph(), vec![None; body.value_count()]);
-    for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
+    abi::for_each_argument(function.symbol, body, |arg, param| {
         let is_from_host = is_kernel && matches!(param.passing, Passing::Value | Passing::Parts { .. });
-        body.block_args(entry)[range]
-            .iter()
-            .for_each(|arg| known[arg.index()] = Some(if is_from_host { Space::GLOBAL } else { Space::GENERIC }));
-    }
+        known[arg.index()] = Some(if is_from_host { Space::GLOBAL } else { Space::GENERIC });
+    });
     propagate(body, &cfg, &mut known, Some(Space::GENERIC), join, |known, op| {
         for result in body.results(op) {
             if !is_generic(body, result) {
@@ -149,7 +148,9 @@ impl Rewriter {
 
     fn uses(&self, b: &mut Builder<'_>, op: Op) {
         let (own, mut args) = (b.body.own_operands(op).len(), SmallVec::<[Value; 8]>::new());
-        b.body.successors(op).iter().for_each(|successor| args.extend_from_slice(b.body.block_args(successor.block)));
+        if own < b.body.operands(op).len() {
+            b.body.successors(op).iter().for_each(|next| args.extend_from_slice(b.body.block_args(next.block)));
+        }
         let address = MemoryOp::of(b.body, op).map(|access| access.address_index);
         let is_transfer = matches!(b.body.opcode(op), sw::MemCopy | sw::MemMove | sw::MemSet);
         self.operands(b, op, |b, index| match index.checked_sub(own) {

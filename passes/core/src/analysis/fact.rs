@@ -60,7 +60,7 @@ impl Fact {
     }
 
     /// Both facts at once. Two that contradict each other are about a value that nothing may depend on.
-    #[inline]
+    #[inline(always)]
     pub fn and(self, other: Self) -> Self {
         let (min, max) = (self.min.max(other.min), self.max.min(other.max));
         let both = Self { zeros: self.zeros | other.zeros, ones: self.ones | other.ones, min, max }.tightened();
@@ -158,14 +158,14 @@ impl Fact {
     }
 
     /// The fact of a sum.
-    #[inline]
+    #[inline(always)]
     pub fn plus(self, other: Self, bits: u32, no_signed_wrap: bool) -> Self {
         let (min, max) = (i128::from(self.min) + i128::from(other.min), i128::from(self.max) + i128::from(other.max));
         self.sum_bits(other, 0, bits).and(Self::of_exact_range(min, max, bits, no_signed_wrap))
     }
 
     /// The fact of a difference.
-    #[inline]
+    #[inline(always)]
     pub fn minus(self, other: Self, bits: u32, no_signed_wrap: bool) -> Self {
         let (min, max) = (i128::from(self.min) - i128::from(other.max), i128::from(self.max) - i128::from(other.min));
         let inverted = Self { zeros: other.ones, ones: other.zeros, ..other };
@@ -186,7 +186,7 @@ impl Fact {
     }
 
     /// The fact of a product.
-    #[inline]
+    #[inline(always)]
     pub fn times(self, other: Self, bits: u32, no_signed_wrap: bool) -> Self {
         let (min, max) = self.product_range(other);
         let zeros = low_mask((self.trailing_zeros() + other.trailing_zeros()).min(64)) as i64;
@@ -194,7 +194,7 @@ impl Fact {
     }
 
     /// The fact of a shift left by less than the width.
-    #[inline]
+    #[inline(always)]
     pub fn shifted_left(self, amount: u32, bits: u32, no_signed_wrap: bool) -> Self {
         let range =
             Self::of_exact_range(i128::from(self.min) << amount, i128::from(self.max) << amount, bits, no_signed_wrap);
@@ -213,7 +213,7 @@ impl Fact {
     }
 
     /// The fact of the value's `bits` bits, read as unsigned and shifted right, in a type of `result_bits` bits.
-    #[inline]
+    #[inline(always)]
     pub fn zero_extended(self, bits: u32, shift: u32, result_bits: u32) -> Self {
         let ((min, max), mask) = (self.unsigned_range(bits), low_mask(bits));
         let (unknown_or_one, ones) = ((!self.zeros as u64 & mask) >> shift, (self.ones as u64 & mask) >> shift);

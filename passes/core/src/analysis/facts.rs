@@ -2,6 +2,8 @@
 //!
 //! There is no iteration to a fixed point. A loop's argument is unknown unless it is an induction variable.
 
+use std::hint::cold_path;
+
 use stepwell_dialects::arith::{self, IntPredicate, Wrap};
 use stepwell_dialects::func::LaunchBounds;
 use stepwell_dialects::{Constants, cf, intrinsic, math, sign_extend, sw};
@@ -33,7 +35,7 @@ impl<'a> Facts<'a> {
             let (forward, backward) =
                 edges.split_at(edges.partition_point(|edge| cfg.number(edge.from) < cfg.number(block)));
             facts.record_arguments(body, block, forward, backward);
-            body.ops(block).iter().for_each(|&op| facts.record(body, op));
+            body.ops(block).iter().for_each(|&op| _ = facts.record(body, op));
         }
         facts
     }
@@ -52,7 +54,7 @@ impl<'a> Facts<'a> {
     }
 
     /// What is known of a value. Of one that is no integer of at most 64 bits, nothing is.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, body: &Body, value: Value) -> Fact {
         self.recorded(value).map_or_else(|| Fact::any(body.ty(value).word_bits().unwrap_or(64)), |&fact| fact)
     }
@@ -61,10 +63,12 @@ impl<'a> Facts<'a> {
     #[inline]
     pub fn set(&mut self, value: Value, fact: Fact) {
         if value.index() >= self.places.len() {
+            cold_path();
             self.places.resize(value.index() + STEP, UNKNOWN);
         }
         let place = &mut self.places[value.index()];
         if let Some(known) = self.known.get_mut(*place as usize) {
+            cold_path();
             *known = fact;
         } else {
             *place = self.known.len() as u32;
@@ -72,34 +76,33 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// Records the fact of an op's result, from those of its operands.
+    /// Records the fact of an op's first result, from those of its operands, and returns its value if that is known.
     #[inline(always)]
-    pub fn record(&mut self, body: &Body, op: Op) {
-        if let Some(fact) = self.derive(body, op) {
-            self.set(body.result(op), fact);
-        }
-    }
-
-    /// The fact of an op's first result, if anything can be said of it.
-    #[inline(always)]
-    pub fn derive(&self, body: &Body, op: Op) -> Option<Fact> {
-        self.derive_of_width(body, op, body.ty(body.results(op).next()?).word_bits()?)
+    pub fn record(&mut self, body: &Body, op: Op) -> Option<i64> {
+        self.record_of_width(body, op, body.ty(body.results(op).next()?).word_bits()?)
     }
 
     #[inline(never)]
-    fn derive_of_width(&self, body: &Body, op: Op, bits: u32) -> Option<Fact> {
+    fn record_of_width(&mut self, body: &Body, op: Op, bits: u32) -> Option<i64> {
+        let fact = self.derive(body, op, bits)?;
+        self.set(body.result(op), fact);
+        fact.constant()
+    }
+
+    #[inline(always)]
+    fn derive(&self, body: &Body, op: Op, bits: u32) -> Option<Fact> {
         let (opcode, props) = (body.opcode(op), body.raw_props(op));
         match *body.operands(op) {
             _ if intrinsic::is_intrinsic(opcode) => {
+                cold_path();
                 self.target?.intrinsic_range(body, op, self.bounds).map(|(min, max)| Fact::between(min, max))
             }
             [] => (opcode == arith::Constant).then(|| Fact::exactly(sign_extend(props, bits))),
             [value] => self.unary(body, op, self.get(body, value), body.ty(value).word_bits()?, bits),
             [lhs, rhs] => {
-                let (bits, facts) = (body.ty(lhs).word_bits()?, [lhs, rhs].map(|value| self.recorded(value)));
-                facts[0].or(facts[1])?;
-                let [a, b] = facts.map(|fact| fact.map_or(Fact::any(bits), |&fact| fact));
-                binary(body, op, a, b, bits)
+                let (bits, a, b) = (body.ty(lhs).word_bits()?, self.recorded(lhs), self.recorded(rhs));
+                let any = a.or(b).map(|_| Fact::any(bits))?;
+                binary(body, op, a.unwrap_or(&any), b.unwrap_or(&any), bits)
             }
             [_, if_true, if_false] if opcode == arith::Select => {
                 Some(self.get(body, if_true).or(self.get(body, if_false)))
@@ -211,7 +214,7 @@ impl<'a> Facts<'a> {
 }
 
 #[inline(always)]
-fn binary(body: &Body, op: Op, a: Fact, b: Fact, bits: u32) -> Option<Fact> {
+fn binary(body: &Body, op: Op, &a: &Fact, &b: &Fact, bits: u32) -> Option<Fact> {
     let props = body.raw_props(op);
     let nsw = props & u64::from(Wrap::NSW.bits()) != 0;
     let amount = || b.constant().filter(|amount| (0..bits.into()).contains(amount)).map(|amount| amount as u32);

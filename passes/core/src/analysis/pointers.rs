@@ -1,6 +1,6 @@
 //! Where pointers come from, and from that which accesses may touch the same bytes.
 
-use stepwell_dialects::abi::{self, ParamFlags, Signature};
+use stepwell_dialects::abi::{self, ParamFlags};
 use stepwell_dialects::memory::MemoryOp;
 use stepwell_dialects::{Constants, DataLayout, PointerType, Space, arith, ptr, sw, ub};
 use stepwell_ir::entity::EntityRef;
@@ -106,24 +106,20 @@ impl Pointers {
             let pointers = body.block_args(block).iter().filter(|&&arg| body.ty(arg).is_pointer());
             pointers.for_each(|arg| origins[arg.index()] = Origin::Undecided);
         }
-        for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
-            body.block_args(body.entry())[range]
-                .iter()
-                .for_each(|&arg| origins[arg.index()] = Origin::Parameter(arg, param.flags));
-        }
+        abi::for_each_argument(function.symbol, body, |arg, param| {
+            origins[arg.index()] = Origin::Parameter(arg, param.flags)
+        });
         propagate(body, cfg, &mut origins, Origin::Unknown, Origin::or, |origins, op| {
+            let Some(result) = body.results(op).next().filter(|&result| body.ty(result).is_pointer()) else { return };
             let from = |index| origins[body.operand(op, index).index()];
-            let origin = match body.opcode(op) {
+            origins[result.index()] = match body.opcode(op) {
                 ptr::PtrAdd | sw::SpaceCast | sw::Address | sw::Freeze => from(0),
                 arith::Select => from(1).or(from(2)),
                 sw::AddressOf if is_dynamic_shared(function, op) => return,
-                sw::AddressOf | sw::Alloca | sw::DynamicAlloca => Origin::Object(body.result(op)),
+                sw::AddressOf | sw::Alloca | sw::DynamicAlloca => Origin::Object(result),
                 ub::Poison => Origin::Undecided,
                 _ => return,
             };
-            if body.ty(body.result(op)).is_pointer() {
-                origins[body.result(op).index()] = origin;
-            }
         });
         Self { origins }
     }

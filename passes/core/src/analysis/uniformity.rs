@@ -8,7 +8,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use stepwell_dialects::abi::{self, ParamFlags, Signature};
+use stepwell_dialects::abi::{self, ParamFlags};
 use stepwell_dialects::{PointerType, Space, func, ptr, sw};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Block, Body, Op, Symbol, Traits, Value};
@@ -37,15 +37,11 @@ impl Uniformity {
     /// Analyses a function whose nesting is known.
     pub fn with_nesting(body: &Body, function: &Symbol, nesting: Option<Nesting>) -> Self {
         let mut uniform_until = vec![if nesting.is_some() { EVERYWHERE } else { DIVERGENT }; body.value_count()];
-        let args = body.block_args(body.entry());
-        if func::is_kernel(body.cx(), function) {
-            args.iter().for_each(|arg| uniform_until[arg.index()] = EVERYWHERE);
-        } else {
-            for (param, values) in abi::with_values(&Signature::of_function(body.cx(), function).params) {
-                let until = if param.flags.contains(ParamFlags::INREG) { EVERYWHERE } else { DIVERGENT };
-                args[values].iter().for_each(|arg| uniform_until[arg.index()] = until);
-            }
-        }
+        let is_kernel = func::is_kernel(body.cx(), function);
+        abi::for_each_argument(function, body, |arg, param| {
+            let is_uniform = is_kernel || param.flags.contains(ParamFlags::INREG);
+            uniform_until[arg.index()] = if is_uniform { EVERYWHERE } else { DIVERGENT };
+        });
         let divergent_loops = match &nesting {
             Some(nesting) => Sweep::run(body, nesting, &mut uniform_until),
             None => {

@@ -2,7 +2,7 @@
 //!
 //! It follows operands and the branch that each join closes, and ignores loops that lanes leave at different times.
 
-use stepwell_dialects::abi::{self, ParamFlags, Signature};
+use stepwell_dialects::abi::{self, ParamFlags};
 use stepwell_dialects::{PointerType, Space, func, ptr, sw};
 use stepwell_ir::entity::EntityRef;
 use stepwell_ir::{Block, Body, Op, Traits, Value};
@@ -26,11 +26,9 @@ impl Variation {
         }
         let (cfg, mut varies) = (&body.graph(), vec![false; body.value_count()]);
         if !func::is_kernel(function.cx, function.symbol) {
-            for (param, range) in abi::with_values(&Signature::of_function(function.cx, function.symbol).params) {
-                body.block_args(body.entry())[range]
-                    .iter()
-                    .for_each(|arg| varies[arg.index()] = !param.flags.contains(ParamFlags::INREG));
-            }
+            abi::for_each_argument(function.symbol, body, |arg, param| {
+                varies[arg.index()] = !param.flags.contains(ParamFlags::INREG)
+            });
         }
         // By block number: the joins whose arguments vary if that block's branch does.
         let (dominators, mut joins) = (cfg.dominators(), vec![Vec::<Block>::new(); cfg.order().len()]);
@@ -64,15 +62,22 @@ impl Variation {
     }
 
     /// Whether all lanes probably have the same value. It may be one that was built since the analysis.
+    #[inline]
     pub fn is_uniform(&mut self, body: &Body, value: Value) -> bool {
-        while value.index() >= self.varies.len() && self.varies.len() >= self.analysed {
+        if value.index() >= self.analysed {
+            self.catch_up(body, value);
+        }
+        self.varies.get(value.index()) == Some(&false)
+    }
+
+    fn catch_up(&mut self, body: &Body, value: Value) {
+        while value.index() >= self.varies.len() {
             let op = body.def_op(body.resolve(Value::new(self.varies.len())));
             let varies = op.is_none_or(|op| {
                 op_varies(body, op, |operand| self.varies.get(operand.index()).is_none_or(|&varies| varies))
             });
             self.varies.push(varies);
         }
-        self.varies.get(value.index()) == Some(&false)
     }
 }
 

@@ -31,10 +31,12 @@ impl Legalizer<'_, '_> {
         self.s.body.result(op)
     }
 
+    #[inline(always)]
     pub(super) fn parts(&self, value: Value) -> Option<&[Value]> {
         self.s.def_as(value, builtin::UnrealizedCast).map(|op| self.s.body.operands(op))
     }
 
+    #[inline(always)]
     pub(super) fn width(&self, value: Value) -> u32 {
         self.s.layout.bits(self.ty(value))
     }

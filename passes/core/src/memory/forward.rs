@@ -21,14 +21,15 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     let cfg = function.body.graph();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
     let (pointers, mut at_ends) = (Pointers::of(function, &cfg), Vec::<Known>::with_capacity(cfg.order().len()));
+    let mut ops = Vec::new();
     for &block in cfg.order() {
         let mut known = if let [only] = cfg.predecessors(block) {
             at_ends[cfg.number(only.from)].clone()
         } else {
             Known::default()
         };
-        let room = Vec::with_capacity(function.body.ops(block).len());
-        for op in std::mem::replace(function.body.ops_mut(block), room) {
+        ops.append(function.body.ops_mut(block));
+        for op in ops.drain(..) {
             function.body.resolve_operands(op);
             let value = match function.body.traits(op).contains(Traits::PURE) {
                 true => None,

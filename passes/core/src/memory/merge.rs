@@ -30,9 +30,9 @@ struct Member {
 
 struct Group {
     opcode: Opcode,
-    members: SmallVec<[Member; 4]>,
+    members: SmallVec<[Member; 1]>,
     /// The stores with the same base that a load would have to move up past.
-    passed: SmallVec<[Place; 2]>,
+    passed: Vec<Place>,
 }
 
 /// One access in place of several, which are in the order of their offsets.
@@ -136,7 +136,7 @@ impl Planner<'_, '_> {
             };
             let passed =
                 self.groups.iter().filter(may_sink).flat_map(|group| &group.members).map(|store| store.place).collect();
-            self.groups.push(Group { opcode, members: SmallVec::from_slice(&[member]), passed });
+            self.groups.push(Group { opcode, members: SmallVec::from_buf([member]), passed });
         }
     }
 
@@ -149,8 +149,7 @@ impl Planner<'_, '_> {
 
     /// Cuts a group into the longest runs that the target can access at once.
     fn plan(&mut self, Group { opcode, mut members, .. }: Group) {
-        let Some(best) = members.iter().copied().max_by_key(|member| member.access.align).filter(|_| members.len() > 1)
-        else {
+        let Some(&best) = members.iter().max_by_key(|member| member.access.align).filter(|_| members.len() > 1) else {
             return;
         };
         let is_uniform = self.variation.is_uniform(self.function.body, best.place.base);

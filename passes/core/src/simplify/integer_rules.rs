@@ -136,7 +136,7 @@ rules! {
 }
 
 /// What no pattern can say: ops with two results, and flags that known bits prove.
-#[inline]
+#[inline(always)]
 pub fn by_hand(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
     match (s.body.opcode(op), s.body.operands(op)) {
         (arith::OrI, &[lhs, rhs]) if s.is_clear(lhs, !s.fact(rhs).zeros) => {

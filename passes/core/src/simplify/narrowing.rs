@@ -106,7 +106,8 @@ fn binary(s: &mut Simplifier<'_>, op: Op, operands: [Fact; 2]) -> Option<Value> 
     if !(are_signed || are_unsigned || opcode == arith::AndI) {
         return None;
     }
-    let (result, is_short_shift) = (s.facts.derive(&s.body, op)?, operands[1].fits_unsigned(5));
+    s.facts.record(&s.body, op);
+    let (result, is_short_shift) = (s.fact(s.body.result(op)), operands[1].fits_unsigned(5));
     let (is_unsigned, is_signed) = (result.fits_unsigned(32), result.fits_signed(32));
     let mut wrap = Wrap::empty();
     wrap.set(Wrap::NUW, are_unsigned && is_unsigned);

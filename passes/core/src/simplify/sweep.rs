@@ -53,7 +53,8 @@ pub fn sweep(
         extra_rules,
         extra_slots: extra_rules.iter().fold(0, |slots, set| slots | set.slots),
         facts,
-        constants: Vec::new(),
+        constants: Vec::with_capacity(ops.min(256) / 4),
+        ops: Vec::with_capacity(ops.min(256)),
         block: entry,
         loc: Loc::UNKNOWN,
         depth: 0,
@@ -172,8 +173,8 @@ fn forward_sole_values(s: &mut Simplifier<'_>, block: Block, walked: &[Edge], pe
 fn block(s: &mut Simplifier<'_>, block: Block, visit: &mut impl Visit) -> Result<()> {
     s.table.set_dominates(block, true);
     s.block = block;
-    let room = Vec::with_capacity(s.body.ops(block).len() + 4);
-    for op in std::mem::replace(s.body.ops_mut(block), room) {
+    let (mut ops, first) = (std::mem::take(s.body.ops_mut(block)), s.ops.len());
+    for op in ops.drain(..) {
         s.loc = s.body.loc(op);
         let is_changed = s.body.resolve_operands(op);
         let outcome = match visit(s, op)? {
@@ -185,5 +186,7 @@ fn block(s: &mut Simplifier<'_>, block: Block, visit: &mut impl Visit) -> Result
             s.body.replace_value(s.body.result(op), value);
         }
     }
+    ops.extend(s.ops.drain(first..));
+    *s.body.ops_mut(block) = ops;
     Ok(())
 }

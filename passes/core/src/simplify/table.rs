@@ -20,18 +20,19 @@ pub struct ValueTable {
 }
 
 #[inline]
-fn hash(opcode: Opcode, operands: &[Value], ty: Type, props: u64) -> u32 {
+fn hash(opcode: Opcode, operands: &[Value], ty: impl Fn() -> Type, props: u64) -> u32 {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let mix = |state: u64, word: u64| (state.rotate_left(29) ^ word).wrapping_mul(ODD);
-    let head = mix(u64::from(ty.to_bits()) << 32 | (opcode.index() as u64) << 8 | u64::from(opcode.slot()), props);
+    let head = mix(u64::from(opcode.slot()) << 11 | opcode.index() as u64, props);
     let state = match *operands {
         // The same for either order, so that commutative ops meet.
         [a, b, ref rest @ ..] => {
             let pair = u64::from(a.as_u32().min(b.as_u32())) << 32 | u64::from(a.as_u32().max(b.as_u32()));
             rest.iter().fold(mix(head, pair), |state, value| mix(state, value.as_u32().into()))
         }
-        [a] => mix(head, a.as_u32().into()),
-        [] => mix(head, 0),
+        // Only these have types that their operands seldom decide.
+        [a] => mix(head, u64::from(ty().to_bits()) << 32 | u64::from(a.as_u32())),
+        [] => mix(head, ty().to_bits().into()),
     };
     (state >> 32) as u32
 }
@@ -41,7 +42,7 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
-#[inline]
+#[inline(never)]
 fn is_equal(body: &Body, a: Op, b: Op, commutes: bool) -> bool {
     let operands_match = match (body.operands(a), body.operands(b)) {
         ([a0, a1, a_rest @ ..], [b0, b1, b_rest @ ..]) if commutes && (a0, a1) == (b1, b0) => a_rest == b_rest,
@@ -66,7 +67,7 @@ impl ValueTable {
     /// An equal op that can stand in for `op`; if there is none, `op` becomes the one for later ops.
     #[inline]
     pub fn find_or_insert(&mut self, body: &Body, op: Op, traits: Traits, block: Block) -> Option<Op> {
-        let ty = body.results(op).next().map_or(Type::NONE, |result| body.ty(result));
+        let ty = || body.results(op).next().map_or(Type::NONE, |result| body.ty(result));
         let hash = hash(body.opcode(op), body.operands(op), ty, body.raw_props(op));
         let matches =
             |entry: &Computed| entry.hash == hash && is_equal(body, entry.op, op, traits.contains(Traits::COMMUTATIVE));
@@ -91,6 +92,6 @@ impl ValueTable {
                 && body.ty(body.result(entry.op)) == ty
                 && body.is_plain(entry.op)
         };
-        self.entries.find(spread(hash(arith::Constant, &[], ty, props)), matches).map(|entry| entry.op)
+        self.entries.find(spread(hash(arith::Constant, &[], || ty, props)), matches).map(|entry| entry.op)
     }
 }
