@@ -5,7 +5,7 @@
 
 use stepwell_dialect_amdgpu::{Bank, Features, Reg, isa};
 use stepwell_dialects::abi::{self, Param, ParamFlags, Passing, Signature};
-use stepwell_dialects::{func, sw};
+use stepwell_dialects::{Space, func, sw};
 use stepwell_ir::{Op, Result, Type, Value, bail};
 
 use super::Selector;
@@ -64,6 +64,9 @@ impl Selector<'_> {
         let (mut passed, mut stack) = (Vec::new(), 0u32);
         for (param, &ty) in by_value(params).zip(types) {
             if let Passing::ByVal { size, align } = param.passing {
+                if ty != Space::PRIVATE.pointer() {
+                    bail!(self.maker.loc, "a `byval` parameter must point into private memory, `addrspace(5)`");
+                }
                 let offset = stack.next_multiple_of(align.bytes().clamp(4, 1 << 16) as u32);
                 stack = (offset + size.min(1 << 20)).next_multiple_of(4);
                 passed.push(Passed::Object { offset, size });
@@ -239,9 +242,6 @@ impl Selector<'_> {
         for ((&value, param), passed) in arguments.iter().zip(by_value(&signature.params)).zip(passed) {
             let words = self.sent_words(value, param);
             match passed {
-                Passed::Object { .. } if words.len() != 1 => {
-                    bail!(source.loc(op), "a `byval` argument must be in private memory")
-                }
                 Passed::Object { offset, size } => pieces(size).for_each(|(start, bytes)| {
                     let data = self.stack_transfer(words[0], start, bytes, None);
                     self.stack_transfer(top, offset + start, bytes, Some(&data));
