@@ -11,9 +11,11 @@ use stepwell_ir::{Attrs, Build, Op, Props, Result, Type, Value, bail};
 use crate::Importer;
 use crate::attributes::ParamAttrs;
 use crate::cursor::unescape_text;
+use crate::functions::set_alignment;
 use crate::globals::is_reserved;
 use crate::intrinsics::{Intrinsic, is_ignored};
 use crate::locals::{Values, one};
+use crate::metadata::Item;
 use crate::types::Ty;
 
 #[derive(Clone, Copy)]
@@ -97,6 +99,7 @@ impl<'a> Importer<'a> {
             Ok(())
         })?;
         let no_inline = self.call_attributes(false)?;
+        self.metadata.call_alignments.clear();
         call.half_ulps = self.trailer()?.half_ulps;
 
         let mut declared = None;
@@ -128,6 +131,11 @@ impl<'a> Importer<'a> {
                     .into_iter()
                     .collect::<Result<_>>()?,
             };
+            for item in &self.metadata.call_alignments {
+                if let Item::Int(packed) = *item {
+                    set_alignment(&mut signature, packed);
+                }
+            }
             signature.complete_call(declared.unwrap_or_default());
             let mut attrs = Attrs::default();
             signature.write(&self.cx, &mut attrs);

@@ -20,6 +20,17 @@ pub struct FunctionHead<'a> {
     body_offset: usize,
 }
 
+/// Applies an alignment as NVVM's metadata packs it. The high half is 0 for the result, or else the parameter's number from 1.
+pub fn set_alignment(signature: &mut Signature, packed: i64) {
+    let param = match (packed as usize >> 16).checked_sub(1) {
+        Some(index) => signature.params.get_mut(index),
+        None => signature.results.first_mut(),
+    };
+    if let Some(Param { passing: Passing::Parts { align, .. } | Passing::ByVal { align, .. }, .. }) = param {
+        *align = Align::new(packed as u64 & 0xffff).unwrap_or(*align);
+    }
+}
+
 impl<'a> Importer<'a> {
     /// Reads a calling convention, if there is one, and says whether it is a kernel's.
     pub(crate) fn calling_convention(&mut self) -> Result<bool> {
@@ -145,19 +156,7 @@ impl<'a> Importer<'a> {
         }
         for &(key, value) in &entries {
             match (key, value) {
-                // The high half is 0 for the result, or else the parameter's number from 1.
-                ("align", Item::Int(packed)) => {
-                    let param = match (packed as usize >> 16).checked_sub(1) {
-                        Some(index) => signature.params.get_mut(index),
-                        None => signature.results.first_mut(),
-                    };
-                    if let Some(Param {
-                        passing: Passing::Parts { align, .. } | Passing::ByVal { align, .. }, ..
-                    }) = param
-                    {
-                        *align = Align::new(packed as u64 & 0xffff).unwrap_or(*align);
-                    }
-                }
+                ("align", Item::Int(packed)) => set_alignment(signature, packed),
                 ("grid_constant", node) => {
                     let numbers = self.items(node)?;
                     let listed =
@@ -179,8 +178,8 @@ impl<'a> Importer<'a> {
     pub(crate) fn function_body(&mut self, entity: Entity<'a>, head: &FunctionHead<'a>) -> Result<Body> {
         /// Roughly the bytes of text for one op.
         const TEXT_PER_OP: usize = 48;
-        /// The passes make about this many ops for each that is read.
-        const GROWTH: usize = 4;
+        /// The passes seldom make more ops than this for each that is read. Unused room is never touched.
+        const GROWTH: usize = 8;
         /// The text may be mostly comments.
         const MOST_RESERVED: usize = 1 << 18;
         self.reset_body();
@@ -213,6 +212,7 @@ impl<'a> Importer<'a> {
     }
 
     /// Reads `name:`, if it is there.
+    #[inline(never)]
     fn block_label(&mut self) -> Option<Name<'a>> {
         self.loc = self.cursor.loc();
         let mut after = Some(self.cursor).filter(|cursor| cursor.peek() != b'%')?;

@@ -12,6 +12,8 @@ use crate::cursor::unescape;
 pub struct Metadata<'a> {
     /// The position of the instruction being read.
     pub position: Option<Position>,
+    /// The operands of its `!callalign`.
+    pub call_alignments: Vec<Item<'a>>,
     positions: FxHashMap<u32, Option<Position>>,
     files: FxHashMap<u32, Option<Ident>>,
     /// Read on first use.
@@ -72,6 +74,7 @@ impl<'a> Importer<'a> {
         let (node, access) = (self.item()?, &mut trailer.access);
         match name {
             "invariant.load" => access.invariant = true,
+            "callalign" => self.metadata.call_alignments = self.items(node)?,
             "nontemporal" => access.nontemporal = true,
             "amdgpu.noclobber" => access.unclobbered = true,
             "amdgpu.no.fine.grained.memory" => access.no_fine_grained = true,
