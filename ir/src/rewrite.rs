@@ -30,7 +30,7 @@ fn rewrite_region(
     let only = body.blocks(region).first().copied();
     let order = graph.as_ref().map_or(only.as_slice(), |graph| graph.order());
     Cfg::drop_blocks_outside(body, region, order);
-    let (mut ops, has_regions) = (Vec::new(), body.may_have_nested_regions());
+    let (mut ops, has_regions) = (Vec::with_capacity(256), body.may_have_nested_regions());
     for &block in order {
         ops.clear();
         ops.append(body.ops_mut(block));
@@ -38,6 +38,7 @@ fn rewrite_region(
         for &op in &ops {
             builder.body.resolve_operands(op);
             if has_regions {
+                std::hint::cold_path();
                 builder.body.regions(op).try_for_each(|nested| rewrite_region(builder.body, nested, visit))?;
             }
             builder.loc = builder.body.loc(op);

@@ -59,7 +59,7 @@ fn lookup_op(cx: &Context, name: &str) -> Option<(Opcode, u64)> {
                 return Some((opcode, 0));
             }
         }
-        let (shorter, part) = stem.rsplit_once('.')?;
+        let (shorter, part) = stem.rsplit_once(['.'])?;
         (stem, only_types_dropped) = (shorter, only_types_dropped && is_type_suffix(part));
     }
 }

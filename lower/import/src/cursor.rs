@@ -110,14 +110,24 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn advance(&mut self, bytes: usize) {
         self.offset += bytes as u32;
-        match self.window() {
-            Some(&[b' ', next]) if !is_blank(next) => self.offset += 1,
-            Some(&[next, _]) if !is_blank(next) => {}
-            _ => {
-                cold_path();
-                self.skip_line_end();
+        if let Some(&[first, second]) = self.window() {
+            if first == b' ' {
+                if !is_blank(second) {
+                    self.offset += 1;
+                    return;
+                }
+            } else if !is_blank(first) {
+                return;
             }
         }
+        cold_path();
+        self.skip_line_end();
+    }
+
+    /// Goes on to a place that is known to be no space or comment.
+    #[inline(always)]
+    pub fn advance_exactly(&mut self, bytes: usize) {
+        self.offset += bytes as u32;
     }
 
     #[inline(never)]
@@ -145,6 +155,14 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
+        if let b',' | b'=' = byte
+            && let Some(&[first, b' ', next]) = self.window()
+            && first == byte
+            && !is_blank(next)
+        {
+            self.offset += 2;
+            return true;
+        }
         let found = self.peek() == byte;
         if found {
             self.advance(1);
@@ -197,6 +215,20 @@ impl<'a> Cursor<'a> {
     pub fn word(&mut self) -> &'a str {
         let word = self.peek_word();
         self.advance(word.len());
+        word
+    }
+
+    /// As [`Cursor::word`], and quicker if it has up to seven small letters and a space follows.
+    #[inline(always)]
+    pub fn short_word(&mut self) -> &'a str {
+        const EACH: u64 = u64::from_le_bytes([1; 8]);
+        let bytes = self.window().map_or(0, |&bytes| u64::from_le_bytes(bytes));
+        let is_past = |byte: u8| bytes.wrapping_add(EACH * u64::from(0x7f - byte));
+        let letters = is_past(b'a' - 1) & !is_past(b'z') & !bytes;
+        let length = (!letters & (EACH << 7)).trailing_zeros() / 8;
+        let length = if bytes.unbounded_shr(8 * length) as u8 == b' ' { length as usize } else { self.word_length() };
+        let word = &self.text[self.offset()..self.offset() + length];
+        self.advance(length);
         word
     }
 

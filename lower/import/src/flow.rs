@@ -67,6 +67,7 @@ impl Importer<'_> {
     }
 
     /// Reads what follows the name of a terminator; false if `word` names none.
+    #[inline(never)]
     pub(crate) fn terminator(&mut self, word: &str) -> Result<bool> {
         match word {
             "br" => {

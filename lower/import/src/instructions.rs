@@ -96,7 +96,7 @@ impl<'a> Importer<'a> {
             b'#' => return self.cursor.name(b'#').and_then(|_| self.skip_arguments()).map(|()| false),
             _ => None,
         };
-        let (start, word) = (self.cursor.offset(), self.cursor.word());
+        let (start, word) = (self.cursor.offset(), self.cursor.short_word());
         let mut is_terminator = false;
         if let Some(value) = self.expression(word, false)? {
             self.define_value(name, value)?;
@@ -332,7 +332,7 @@ impl<'a> Importer<'a> {
     }
 
     /// Reads what follows the name of any other instruction that does not end a block.
-    #[inline(always)]
+    #[inline(never)]
     fn statement(&mut self, word: &str) -> Result<Option<(Ty, Values)>> {
         Ok(Some(match word {
             "load" => self.load_instruction()?,

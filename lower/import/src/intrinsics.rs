@@ -91,8 +91,8 @@ fn reduction_opcode(kind: &str) -> Option<Opcode> {
 
 impl<'a> Intrinsic<'a> {
     fn named(cx: &Context, name: &'a str) -> Self {
-        let mut stem = name.trim_start_matches("llvm.");
-        while let Some((shorter, _)) = stem.rsplit_once('.').filter(|(_, part)| intrinsic::is_type_suffix(part)) {
+        let mut stem = name.strip_prefix("llvm.").unwrap_or(name);
+        while let Some((shorter, _)) = stem.rsplit_once(['.']).filter(|(_, part)| intrinsic::is_type_suffix(part)) {
             stem = shorter;
         }
         let target = || intrinsic::lookup(cx, name).map(|(opcode, props)| Intrinsic::Target(opcode, props));

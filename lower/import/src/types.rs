@@ -84,15 +84,14 @@ impl<'a> Importer<'a> {
             _ => return None,
         };
         // The old pointer syntax goes on with `*`, `(` or `addrspace`.
-        let ends_here = match bytes[length..] {
-            [b' ', next, ..] => matches!(next, b'%' | b'-' | b'0'..=b'9' | b'@' | b'[' | b'b'..=b'z'),
-            [next, ..] => matches!(next, b',' | b'>' | b']' | b')') || bytes[length..].starts_with(b"\n  %"),
-            [] => false,
+        let length = match bytes[length..] {
+            [b' ', b'%' | b'-' | b'0'..=b'9' | b'@' | b'[' | b'b'..=b'z', ..] => length + 1,
+            [b',' | b'>' | b']' | b')', ..] => length,
+            [b'\n', b' ', b' ', b'%', ..] => length + 3,
+            _ => return None,
         };
-        ends_here.then(|| {
-            self.cursor.advance(length);
-            ty
-        })
+        self.cursor.advance_exactly(length);
+        Some(ty)
     }
 
     fn any_type(&mut self) -> Result<Ty> {

@@ -153,7 +153,7 @@ impl<'a> Printer<'a> {
         let result = result_param(&self.layout, &signature.results, outputs);
         for slot in slots(&self.layout, result.as_slice(), outputs, false) {
             self.out.push_str("(");
-            slot.declare("func_retval0", &mut self.out);
+            slot.declare(&["func_retval0"], &mut self.out);
             self.out.push_str(") ");
         }
         self.out.extend([&name, "("]);
@@ -167,7 +167,7 @@ impl<'a> Printer<'a> {
                 (Some(Space::GLOBAL), align) => {
                     _ = write!(self.out, ".param .u64 .ptr .global .align {align} {name}_param_{index}");
                 }
-                _ => slot.declare(format_args!("{name}_param_{index}"), &mut self.out),
+                _ => slot.declare(&[&name, "_param_", itoa::Buffer::new().format(index)], &mut self.out),
             }
         }
         self.out.extend(["\n)", end]);

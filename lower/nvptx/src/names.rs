@@ -8,7 +8,7 @@ pub fn spell(name: &str) -> Cow<'_, str> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$');
     let starts_well =
         matches!(name.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z', ..] | [b'_' | b'$', _, ..]) && !is_taken(name);
-    if starts_well && name.bytes().all(is_allowed) && !name.contains("_$") {
+    if starts_well && name.bytes().all(is_allowed) && !(name.contains('$') && name.contains("_$")) {
         return name.into();
     }
     let mut spelled = String::from(if starts_well { "" } else { "_$_" });

@@ -18,6 +18,7 @@ use smallvec::SmallVec;
 use stepwell_dialect_nvptx::{self as ptx, Kind, Mode, Suffixes, Template};
 use stepwell_dialects::{DataLayout, arith, cf, func, intrinsic, ptr, sign_extend, sw, ub, vector};
 use stepwell_ir::entity::EntityRef;
+use stepwell_ir::entity::packed_option::PackedOption;
 use stepwell_ir::{
     Block, Body, Build, Cfg, Diagnostic, Graph, Ident, Loc, Op, Opcode, Props, Result, Symbol, Type, Value, bail,
 };
@@ -37,6 +38,8 @@ struct Usage {
     is_sign_extended: bool,
     /// The place in the order of the last block that uses it.
     last_block: u32,
+    /// The block of its op.
+    home: PackedOption<Block>,
 }
 
 struct Selector<'a> {
@@ -50,10 +53,9 @@ struct Selector<'a> {
     /// The instructions of that block so far.
     ops: Vec<Op>,
     loc: Loc,
-    /// By portable value: what stands for it, how it is used, and the block of its op.
-    selected: Vec<Option<Value>>,
+    /// By portable value: what stands for it, and how it is used.
+    selected: Vec<PackedOption<Value>>,
     usage: Vec<Usage>,
-    homes: Vec<Option<Block>>,
     /// The ops that go before all others.
     constants: Vec<Op>,
     immediates: FxHashMap<(Type, i64), Value>,
@@ -81,12 +83,11 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
         contracts_all: function.env.options.contract_fast,
         flushes_f32: floats::is_ftz(func::denormal_mode(cx, symbol, true)),
         loc: symbol.loc,
-        selected: vec![None; count],
+        selected: vec![None.into(); count],
         usage: vec![Usage::default(); count],
-        homes: vec![None; count],
         ops: Vec::with_capacity(256),
         constants: Vec::with_capacity(64),
-        immediates: FxHashMap::with_capacity_and_hasher(48, FxBuildHasher),
+        immediates: FxHashMap::with_capacity_and_hasher(100, FxBuildHasher),
         copies: FxHashMap::default(),
         carry: None,
         templates: FxHashMap::default(),
@@ -154,16 +155,16 @@ impl Selector<'_> {
             for operand in self.body.operands(op) {
                 let usage = &mut self.usage[operand.index()];
                 (usage.count, usage.last_block) = (usage.count + 1, position);
-                usage.fusable += u32::from(is_fusable && self.homes[operand.index()] == Some(block));
+                usage.fusable += u32::from(is_fusable && usage.home == block.into());
                 usage.is_sign_extended |= opcode == arith::ExtSI;
             }
-            self.body.results(op).for_each(|result| self.homes[result.index()] = Some(block));
+            self.body.results(op).for_each(|result| self.usage[result.index()].home = block.into());
         }
     }
 
     fn retype_arguments(&mut self, block: Block) {
         for arg in std::mem::take(self.body.block_args_mut(block)) {
-            self.selected[arg.index()] = Some(self.body.add_block_arg(block, self.class(self.ty(arg))));
+            self.selected[arg.index()] = self.body.add_block_arg(block, self.class(self.ty(arg))).into();
         }
     }
 
@@ -221,7 +222,7 @@ impl Selector<'_> {
 
     #[inline]
     fn define(&mut self, portable: Value, selected: Value) {
-        self.selected[portable.index()] = Some(selected);
+        self.selected[portable.index()] = selected.into();
     }
 
     /// The op behind a portable value, if it has this opcode.
@@ -239,7 +240,7 @@ impl Selector<'_> {
     /// Whether an op of the current block computes the value.
     #[inline]
     fn is_local(&self, value: Value) -> bool {
-        self.homes[value.index()] == Some(self.block)
+        self.usage[value.index()].home == self.block.into()
     }
 
     fn constant(&mut self, opcode: Opcode, ty: Type, props: u64) -> Value {
@@ -260,9 +261,10 @@ impl Selector<'_> {
     /// What stands for a portable value: a register, an immediate or a name.
     #[inline(always)]
     fn raw(&mut self, value: Value) -> Value {
-        self.selected[value.index()].unwrap_or_else(|| self.select_constant(value))
+        self.selected[value.index()].expand().unwrap_or_else(|| self.select_constant(value))
     }
 
+    #[cold]
     fn select_constant(&mut self, value: Value) -> Value {
         let (ty, bits) = (self.ty(value), self.def_as(value, arith::Constant).map_or(0, |op| self.body.raw_props(op)));
         let immediate = match ty.int_bits() {

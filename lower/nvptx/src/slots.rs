@@ -59,11 +59,15 @@ impl Slot<'_> {
         if let Passing::Parts { offsets, .. } = &self.param.passing { offsets[value - self.values.start] } else { 0 }
     }
 
-    /// Writes the declaration.
-    pub fn declare(&self, name: impl std::fmt::Display, out: &mut impl Write) {
-        let _ = match self.is_scalar {
-            true => write!(out, ".param .{}{} {name}", if self.size == 1 { 'u' } else { 'b' }, 8 * self.size),
-            false => write!(out, ".param .align {} .b8 {name}[{}]", self.align.bytes(), self.size),
+    /// Writes the declaration, with a name in pieces.
+    pub fn declare(&self, name: &[&str], out: &mut impl Write) {
+        let (mut first, mut second) = (itoa::Buffer::new(), itoa::Buffer::new());
+        let (before, after): ([&str; 3], &[&str]) = match self.is_scalar {
+            true => ([if self.size == 1 { ".param .u" } else { ".param .b" }, first.format(8 * self.size), " "], &[]),
+            false => {
+                ([".param .align ", first.format(self.align.bytes()), " .b8 "], &["[", second.format(self.size), "]"])
+            }
         };
+        [&before, name, after].into_iter().flatten().for_each(|piece| _ = out.write_str(piece));
     }
 }

@@ -204,8 +204,8 @@ impl Compiler {
 
     fn read_llvm(&self, cx: &Context, text: &str) -> Result<Unit> {
         let outline = Outline::scan(text)?;
-        let backend =
-            self.select(Hints { cpu: outline.target_cpu(), triple: outline.triple, data_layout: outline.data_layout })?;
+        let cpu = self.settings.cpu.as_deref().or_else(|| outline.target_cpu());
+        let backend = self.select(Hints { cpu, triple: outline.triple, data_layout: outline.data_layout })?;
         let target = backend.as_deref();
         let sm = target.and_then(|target| {
             target.name().strip_prefix("sm_")?.trim_end_matches(char::is_alphabetic).parse::<u32>().ok()

@@ -68,7 +68,8 @@ fn has_work(cx: &Context, symbol: &Symbol, body: &Body, calls_count: bool) -> bo
     let is_foreign = |ty: Type| plain(cx, ty) != Some(ty);
     let is_foreign_value = |value: Value| {
         let ty = body.ty(value);
-        is_foreign(ty) || ty.is_vector() && body.def_as(value, dialects::arith::Constant).is_some()
+        let is_number = ty.fits_word() && ty != Type::INDEX;
+        !is_number && (is_foreign(ty) || ty.is_vector() && body.def_as(value, dialects::arith::Constant).is_some())
     };
     let is_foreign_op = |op: Op| !is_portable(body.opcode(op)) || body.results(op).any(is_foreign_value);
     let may_be_foreign = (0..Opcode::SLOTS as u8)

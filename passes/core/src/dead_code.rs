@@ -77,7 +77,15 @@ pub fn remove(body: &mut Body) {
         });
     }
     trimmed.into_iter().for_each(|block| body.block_args_mut(block).retain(is_live));
-    with_unused_ops.into_iter().for_each(|block| body.ops_mut(block).retain(|op| !is_dead[op.index()]));
+    for block in with_unused_ops {
+        let (ops, mut kept) = (&mut body.ops_mut(block)[..], 0);
+        // Which ops are dead is hard to predict, so this has no branch on it.
+        for index in 0..ops.len() {
+            ops[kept] = ops[index];
+            kept += usize::from(!is_dead[ops[index].index()]);
+        }
+        body.ops_mut(block).truncate(kept);
+    }
 }
 
 /// Whether an op can go if its results are unused.

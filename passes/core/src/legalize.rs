@@ -147,7 +147,7 @@ impl<'s, 'a> Legalizer<'s, 'a> {
     }
 
     /// Leaves an op as it is, with real values for its operands.
-    #[inline]
+    #[inline(always)]
     fn keep(&mut self, op: Op) -> Rewrite {
         for index in 0..self.s.body.operands(op).len() {
             let operand = self.s.body.operand(op, index);

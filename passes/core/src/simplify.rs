@@ -333,6 +333,7 @@ impl Simplifier<'_> {
         Rewrite::Erase
     }
 
+    #[inline(never)]
     fn place_constant(&mut self, op: Op) -> Rewrite {
         if let Some(equal) = self.table.find_or_insert(&self.body, op, Traits::CONSTANT, self.body.entry()) {
             return self.merge(op, equal);

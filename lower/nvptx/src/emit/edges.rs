@@ -26,11 +26,10 @@ impl Lines<'_, '_> {
 
     /// A source that an earlier copy would overwrite is put aside first.
     pub(super) fn copy_all(&mut self, copies: &Copies) {
-        if copies.is_empty() {
-            return;
-        }
-        let written: FxHashMap<Value, usize> = copies.iter().enumerate().map(|(index, copy)| (copy.0, index)).collect();
-        let mut aside = Vec::new();
+        let Some((_, earlier)) = copies.split_last() else { return };
+        let written: FxHashMap<Value, usize> =
+            earlier.iter().enumerate().map(|(index, copy)| (copy.0, index)).collect();
+        let mut aside = SmallVec::<[_; 4]>::new();
         for (index, &(target, source)) in copies.iter().enumerate() {
             let class = class_of(self.body.ty(target));
             aside.push(written.get(&source).is_some_and(|&writer| writer < index).then(|| {

@@ -104,6 +104,7 @@ impl Lines<'_, '_> {
         self.out.push_str(text);
     }
 
+    #[inline(never)]
     pub(super) fn number(&mut self, number: impl Into<i64>) {
         self.out.number(number.into());
     }
@@ -143,7 +144,7 @@ impl Lines<'_, '_> {
             Some(op) => self.constant(op, ty),
             // The carry flag has no name, and takes the comma before it.
             None if ty == Type::NONE => return self.out.end_list(),
-            None if self.registers.owner(value) != value => self.value(self.registers.owner(value)),
+            None if self.registers.owner(value) != value => self.shared(value),
             None => {
                 let class = class_of(ty);
                 let prefix = CLASSES[class].1.as_bytes();
@@ -152,6 +153,11 @@ impl Lines<'_, '_> {
             }
         }
         self.spellings[value.index()] = self.out.since(start);
+    }
+
+    #[cold]
+    fn shared(&mut self, value: Value) {
+        self.value(self.registers.owner(value));
     }
 
     #[inline(never)]
@@ -191,7 +197,9 @@ impl Lines<'_, '_> {
         if has_braces {
             self.push("{");
         }
-        values.for_each(|value| self.item(value));
+        for value in values {
+            self.item(value);
+        }
         if has_braces {
             self.out.end_list();
             self.push("}, ");
@@ -203,8 +211,12 @@ impl Lines<'_, '_> {
         self.mnemonic((ptx::Pack, class as u64), |this| this.out.extend(["\tmov.", CLASSES[class].2, " "]));
     }
 
+    #[inline(never)]
     fn block(&mut self, body: &Body, block: Block, next: Option<Block>) -> Result<()> {
-        body.ops(block).iter().try_for_each(|&op| self.op(body, op, block, next))
+        for &op in body.ops(block) {
+            self.op(body, op, block, next)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -241,8 +253,12 @@ impl Lines<'_, '_> {
                     this.suffix(source != Kind::None, source.name());
                     this.push(if kind == Kind::None { "" } else { " " });
                 });
-                results.for_each(|result| self.item(result));
-                operands.for_each(|operand| self.item(operand));
+                for result in results {
+                    self.item(result);
+                }
+                for operand in operands {
+                    self.item(operand);
+                }
             }
             _ => bail!(body.loc(op), "`{}` has not been lowered to `nvptx`", body.info(op).name),
         }
@@ -271,6 +287,7 @@ impl Lines<'_, '_> {
         self.push("\n");
     }
 
+    #[inline(never)]
     fn access(&mut self, op: Op) {
         let (body, is_load) = (self.body, self.body.opcode(op) == ptx::Ld);
         let (memory @ Memory { semantics, reach, space, kind, offset }, stored) =
@@ -305,25 +322,22 @@ impl Lines<'_, '_> {
         }
         self.printer.texts += 1;
         self.push("\t");
-        let mut rest = body.props::<ptx::Template>(op).text.map_or("", |text| cx.str(text));
-        while let Some(sign) = memchr::memchr(b'$', rest.as_bytes()) {
-            let (before, after) = (&rest[..sign], &rest[sign + 1..]);
-            self.push(before);
-            let digits = after.bytes().take_while(u8::is_ascii_digit).count();
-            match (after.as_bytes().first(), after[..digits].parse::<usize>()) {
+        let mut rest = body.props::<ptx::Template>(op).text.map_or("", |text| cx.str(text)).as_bytes();
+        let (results, operands) = (body.results(op).len(), body.operands(op));
+        while let Some(after) = self.out.push_until(rest, b'$') {
+            let digits = after.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let append = |number: usize, digit: &u8| number.saturating_mul(10).saturating_add((digit - b'0').into());
+            match (after.first(), after[..digits].iter().fold(0, append)) {
                 (Some(b'$'), _) => self.push("$"),
                 (Some(b'u'), _) => self.number(self.printer.texts),
-                (_, Ok(number)) if number < body.results(op).len() => {
-                    self.value(Value::new(body.result(op).index() + number))
-                }
-                (_, Ok(number)) if let Some(&operand) = body.operands(op).get(number - body.results(op).len()) => {
-                    self.value(operand)
+                (_, number) if digits > 0 && number < results => self.value(body.nth_result(op, number)),
+                (_, number) if digits > 0 && number - results < operands.len() => {
+                    self.value(operands[number - results])
                 }
                 _ => bail!(body.loc(op), "this text refers to an operand that it does not have"),
             }
             rest = &after[digits.max(1)..];
         }
-        self.push(rest);
         self.push("\n");
         Ok(())
     }

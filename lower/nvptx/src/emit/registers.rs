@@ -17,7 +17,8 @@ pub const CLASSES: [(Type, &str, &str); 5] = [
 
 #[inline]
 pub fn class_of(ty: Type) -> usize {
-    CLASSES.iter().position(|class| class.0 == ty).unwrap_or(2)
+    const USUAL: usize = 2;
+    if ty == CLASSES[USUAL].0 { USUAL } else { CLASSES.iter().position(|class| class.0 == ty).unwrap_or(USUAL) }
 }
 
 /// A value that is live in more blocks than this keeps a register of its own, and a register with more ranges than

@@ -35,7 +35,7 @@ impl Text {
         self.0.truncate(end);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, number: i64) {
         let small @ 0..10_000 = number else {
             cold_path();
@@ -44,6 +44,15 @@ impl Text {
         let digits = u32::from_le_bytes([1000, 100, 10, 1].map(|weight| (small as u32 / weight % 10) as u8));
         let zeros = (digits | 1 << 24).trailing_zeros() / 8;
         self.push_first(((digits | u32::from_le_bytes(*b"0000")) >> (8 * zeros)).to_le_bytes(), 4 - zeros as usize);
+    }
+
+    /// Writes the bytes before the first `sign` and returns those after it, or else writes all.
+    #[inline]
+    pub fn push_until<'a>(&mut self, bytes: &'a [u8], sign: u8) -> Option<&'a [u8]> {
+        // Signs stand too close together for `memchr` to pay.
+        let length = bytes.iter().take_while(|&&byte| byte != sign).count();
+        self.0.extend_from_slice(&bytes[..length]);
+        bytes.get(length + 1..)
     }
 
     /// Takes back the comma after the last item of a list.

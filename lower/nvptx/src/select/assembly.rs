@@ -64,9 +64,11 @@ impl Selector<'_> {
         );
         let text = match self.assemblies.get(&assembly.pack()) {
             Some(&known) => known,
-            None => self.renumbered(text, &numbers)?.map_or(assembly.template, |text| Some(cx.ident(&text))),
+            None => {
+                let text = self.renumbered(text, &numbers)?.map_or(assembly.template, |text| Some(cx.ident(&text)));
+                *self.assemblies.entry(assembly.pack()).or_insert(text)
+            }
         };
-        self.assemblies.insert(assembly.pack(), text);
         let new = self.op(
             ptx::Text,
             &operands,
@@ -113,7 +115,7 @@ impl Selector<'_> {
     /// The text with plain `$N`s under their new numbers; `None` if it is that already.
     fn renumbered(&self, text: &str, numbers: &[usize]) -> Result<Option<String>> {
         let (mut out, mut rest) = (String::with_capacity(text.len()), text);
-        while let Some((before, after)) = rest.split_once('$') {
+        while let Some((before, after)) = rest.split_once(['$']) {
             out.push_str(before);
             let (reference, length) = match after.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
                 Some((inside, _)) => (inside.split(':').next().unwrap_or(""), inside.len() + 2),

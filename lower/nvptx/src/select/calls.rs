@@ -162,7 +162,7 @@ impl Selector<'_> {
 
         let (mut text, mut operands, first) = (String::from("{\n\t"), Values::from_slice(&[callee]), loads.len());
         for (number, slot) in inputs.iter().enumerate() {
-            slot.declare(format_args!("$$argument{number}"), &mut text);
+            slot.declare(&["$$argument", itoa::Buffer::new().format(number)], &mut text);
             text.push_str(";\n\t");
             for index in slot.values.clone() {
                 for (register, offset, kind) in self.stores(slot, index, arguments[index]) {
@@ -177,7 +177,7 @@ impl Selector<'_> {
             }
         }
         for slot in &outputs {
-            slot.declare("$$result", &mut text);
+            slot.declare(&["$$result"], &mut text);
             text.push_str(";\n\t");
         }
         if !is_direct {
@@ -207,7 +207,7 @@ fn unnamed(slots: &[Slot<'_>]) -> String {
     let mut text = String::new();
     for slot in slots {
         text.push_str(if text.is_empty() { "" } else { ", " });
-        slot.declare('_', &mut text);
+        slot.declare(&["_"], &mut text);
     }
     text
 }

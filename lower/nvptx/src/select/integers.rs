@@ -141,10 +141,12 @@ impl Selector<'_> {
     }
 
     /// A 64-bit value as the full product of two `i32`s.
+    #[inline(always)]
     fn wide_product(&self, value: Value) -> Option<Product> {
-        if self.ty(value) != Type::I64 {
-            return None;
-        }
+        if self.ty(value) == Type::I64 { self.product_of_halves(value) } else { None }
+    }
+
+    fn product_of_halves(&self, value: Value) -> Option<Product> {
         // An extended product that does not wrap is the product of the extensions.
         let (factors, may_be_signed, may_be_unsigned) = match self.narrow_source(value) {
             Some((narrow, by_sign, by_zeros)) => {

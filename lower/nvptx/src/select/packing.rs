@@ -41,7 +41,7 @@ impl Selector<'_> {
         let Some(count) = self.ty(value).lanes().filter(|_| self.is_tuple(self.ty(value))) else {
             return Values::from_slice(&[self.register(value)]);
         };
-        match (self.def_as(value, vector::FromElements), self.selected[value.index()]) {
+        match (self.def_as(value, vector::FromElements), self.selected[value.index()].expand()) {
             (Some(op), _) => (0..count as usize).map(|lane| self.register(self.body.operand(op, lane))).collect(),
             (_, Some(first)) => (0..count as usize).map(|lane| Value::new(first.index() + lane)).collect(),
             _ => Values::new(),

@@ -54,6 +54,7 @@ impl Folder<'_> {
         self.displaced.get(&pointer).copied().unwrap_or(Displaced { base: pointer, offset: 0, in_bounds: true })
     }
 
+    #[inline(never)]
     fn visit(&mut self, b: &mut Builder<'_>, op: Op) {
         if let Some(add) = b.body.view::<ptr::PtrAdd>(op)
             && let Some(constant) = b.body.const_int(add.offset)

@@ -103,6 +103,7 @@ fn known_alignments(function: &Function<'_>) -> SecondaryMap<Value, Align> {
 
 impl Normalizer {
     /// `None` if the add is in the form already.
+    #[inline(never)]
     fn pointer_add(&mut self, s: &mut Simplifier<'_>, add: ptr::PtrAdd) -> Option<Value> {
         let space = s.ty(add.base).space()?;
         let index_type = Some(s.layout.index_type(space)).filter(|&ty| ty == s.ty(add.offset) && ty.fits_word())?;

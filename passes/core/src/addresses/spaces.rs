@@ -131,6 +131,7 @@ impl Rewriter {
         })
     }
 
+    #[inline(never)]
     fn cast_sources(&mut self, b: &mut Builder<'_>, sources: &[Value]) {
         for &source in sources {
             self.narrowed[source.index()] =
@@ -146,6 +147,7 @@ impl Rewriter {
         self.narrowed.get(value.index()).copied().flatten().unwrap_or(value)
     }
 
+    #[inline(never)]
     fn uses(&self, b: &mut Builder<'_>, op: Op) {
         let (own, mut args) = (b.body.own_operands(op).len(), SmallVec::<[Value; 8]>::new());
         if own < b.body.operands(op).len() {

@@ -44,7 +44,7 @@ impl<'a> Facts<'a> {
     pub fn empty(function: &Function<'a>) -> Self {
         let bounds = LaunchBounds::of(function.cx, function.symbol);
         let count = function.body.value_count();
-        let (places, known) = (vec![UNKNOWN; count + STEP], Vec::with_capacity(count / 2));
+        let (places, known) = (vec![UNKNOWN; count + STEP], Vec::with_capacity(count + STEP));
         Self { places, known, target: function.env.target, bounds }
     }
 

@@ -125,6 +125,7 @@ impl Pointers {
     }
 
     /// What a pointer is derived from.
+    #[inline(always)]
     pub fn origin(&self, pointer: Value) -> Origin {
         self.origins
             .get(pointer.index())
@@ -134,11 +135,13 @@ impl Pointers {
     }
 
     /// The memory that an access touches.
+    #[inline(always)]
     pub fn place(&self, function: &Function<'_>, access: &MemoryOp) -> Place {
         self.place_in(function.body, function.layout, access)
     }
 
     /// [`Pointers::place`], for a caller that has taken the function apart.
+    #[inline(always)]
     pub fn place_in(&self, body: &Body, layout: &DataLayout, access: &MemoryOp) -> Place {
         let (mut base, mut offset) = (access.address, 0i64);
         for _ in 0..MAX_OFFSETS {

@@ -26,6 +26,7 @@ pub fn holder_type(bits: u32) -> Type {
 
 impl Legalizer<'_, '_> {
     /// A value of type `ty` that only stands for its parts.
+    #[inline(always)]
     pub(super) fn stand_in(&mut self, ty: Type, parts: &[Value]) -> Value {
         let op = self.s.body.create(builtin::UnrealizedCast, parts, &[ty], 0, self.loc());
         self.s.body.result(op)
@@ -179,10 +180,15 @@ impl Legalizer<'_, '_> {
     }
 
     /// A real value, for an op that keeps its own types.
+    #[inline(always)]
     pub(crate) fn whole(&mut self, value: Value) -> Value {
+        if is_plain(self.ty(value)) { value } else { self.assembled(value) }
+    }
+
+    fn assembled(&mut self, value: Value) -> Value {
         let ty = self.ty(value);
         let is_constant = || self.s.body.const_attr(value).is_some() || ty.is_vector() && self.s.body.is_poison(value);
-        if is_plain(ty) || self.parts(value).is_none() && !is_constant() {
+        if self.parts(value).is_none() && !is_constant() {
             return value;
         }
         if matches!(ty, Type::I8 | Type::I16) {

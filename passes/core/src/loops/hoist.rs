@@ -38,10 +38,11 @@ struct Hoister<'g> {
 }
 
 pub fn hoist(function: &mut Function<'_>, cfg: &Graph) -> Hoisted {
-    let loops = cfg.loops();
+    let (loops, mut positions) = (cfg.loops(), SecondaryMap::new());
+    positions.resize(function.body.value_count());
     let mut hoister = Hoister {
         cfg,
-        positions: SecondaryMap::with_capacity(function.body.value_count()),
+        positions,
         uses: function.body.use_counts(),
         hoisted: vec![Vec::new(); loops.iter().len()],
         pointers: OnceCell::new(),

@@ -21,7 +21,7 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     let cfg = function.body.graph();
     Cfg::drop_blocks_outside(function.body, Body::ROOT, cfg.order());
     let (pointers, mut at_ends) = (Pointers::of(function, &cfg), Vec::<Known>::with_capacity(cfg.order().len()));
-    let mut ops = Vec::new();
+    let mut ops = Vec::with_capacity(256);
     for &block in cfg.order() {
         let mut known = if let [only] = cfg.predecessors(block) {
             at_ends[cfg.number(only.from)].clone()
@@ -93,6 +93,7 @@ fn is_whole_bytes(ty: Type) -> bool {
         && ty.element().scalar_bits().is_some_and(|bits| bits % 8 == 0)
 }
 
+#[inline(never)]
 fn constant_bytes(function: &Function<'_>, place: &Place) -> Option<Vec<u8>> {
     let symbol = function.lookup(function.body.defined_by::<sw::AddressOf>(place.base)?.symbol.name)?;
     let global = Some(symbol)

@@ -23,11 +23,13 @@ fn args(s: &Simplifier<'_>, op: Op, index: usize) -> SmallVec<[Value; 8]> {
     s.body.successor_args(op, index).into()
 }
 
+#[inline(never)]
 fn take(s: &mut Simplifier<'_>, op: Op, index: usize) -> Rewrite {
     s.jump(s.body.successors(op)[index].block, &args(s, op, index));
     Rewrite::Erase
 }
 
+#[inline(never)]
 fn conditional(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
     let condition = s.body.operand(op, 0);
     let [if_true, if_false] = [0, 1].map(|index| s.body.successors(op)[index].block);

@@ -5,6 +5,7 @@ use stepwell_dialects::{Constants, float_bits, low_mask, math, sign_extend, sw};
 use stepwell_ir::{Body, FloatKind, Op, Opcode, Type};
 
 /// The bits of the op's one result. What known bits already decide, such as sums and comparisons, is left to them.
+#[inline(never)]
 pub fn fold(body: &Body, op: Op) -> Option<u64> {
     let (opcode, operands) = (body.opcode(op), body.operands(op));
     let (from, to) = (body.ty(operands[0]), body.ty(body.result(op)));

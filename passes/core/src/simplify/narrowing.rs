@@ -95,6 +95,7 @@ pub fn simplify(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
     }
 }
 
+#[inline(never)]
 fn binary(s: &mut Simplifier<'_>, op: Op, operands: [Fact; 2]) -> Option<Value> {
     let (opcode, props) = (s.body.opcode(op), s.body.raw_props(op));
     let are_unsigned = operands.iter().all(|fact| fact.fits_unsigned(32));

@@ -65,6 +65,7 @@ pub fn sweep(
     outcome
 }
 
+#[inline(never)]
 pub(super) fn nested_regions(s: &mut Simplifier<'_>, op: Op, traits: Traits) {
     let (block, loc) = (s.block, s.loc);
     for nested in s.body.regions(op) {

@@ -65,7 +65,7 @@ impl ValueTable {
     }
 
     /// An equal op that can stand in for `op`; if there is none, `op` becomes the one for later ops.
-    #[inline]
+    #[inline(always)]
     pub fn find_or_insert(&mut self, body: &Body, op: Op, traits: Traits, block: Block) -> Option<Op> {
         let ty = || body.results(op).next().map_or(Type::NONE, |result| body.ty(result));
         let hash = hash(body.opcode(op), body.operands(op), ty, body.raw_props(op));

@@ -9,6 +9,7 @@ use super::Simplifier;
 /// How many inserts into other lanes an extract looks past.
 const MAX_INSERTS: usize = 32;
 
+#[inline(never)]
 pub fn simplify(s: &mut Simplifier<'_>, op: Op) -> Rewrite {
     let ty = s.body.ty(s.body.result(op));
     if ty.is_interned() || s.body.ty(s.body.operand(op, 0)).is_interned() {
