@@ -174,11 +174,11 @@ impl<'a> Sweep<'a> {
         let conditions = self.body.own_operands(terminator);
         let diverges = conditions.iter().any(|value| position >= self.uniform_until[value.index()] as usize);
         for (index, target) in self.nesting.targets(position).enumerate() {
-            self.edge(position, target, diverges);
+            let used_at = self.edge(position, target, diverges);
             let params = self.body.block_args(self.nesting.order()[target]);
             let args = if params.is_empty() { &[] } else { self.body.successor_args(terminator, index) };
             for (arg, param) in args.iter().zip(params) {
-                if position.max(target) >= self.uniform_until[arg.index()] as usize {
+                if used_at >= self.uniform_until[arg.index()] as usize {
                     let was_uniform = std::mem::replace(&mut self.uniform_until[param.index()], DIVERGENT) != DIVERGENT;
                     self.states[target].is_stale |= was_uniform && target <= position;
                 }
@@ -186,15 +186,18 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    fn edge(&mut self, position: usize, target: usize, diverges: bool) {
+    /// Returns the position at which the edge's arguments must be uniform: past the divergent loops that it leaves.
+    fn edge(&mut self, position: usize, target: usize, diverges: bool) -> usize {
         let place = if target > position { 2 * target } else { 2 * self.nesting.loop_at(target).end - 1 };
         let first = self.waiting.peek().map_or(usize::MAX, |first| first.0);
-        let mut waits = diverges || first < place;
+        let (mut waits, mut used_at) = (diverges || first < place, position.max(target));
         for range in self.nesting.loops_around(position).take_while(|range| !range.contains(&target)) {
             if (diverges || first < 2 * range.end) && !std::mem::replace(&mut self.divergent_loops[range.start], true) {
                 self.states[range.start].is_stale = true;
             }
-            waits |= self.divergent_loops[range.start];
+            if self.divergent_loops[range.start] {
+                (waits, used_at) = (true, used_at.max(range.end));
+            }
         }
         if waits {
             self.waiting.push(Reverse(place));
@@ -204,5 +207,6 @@ impl<'a> Sweep<'a> {
                 (state.mixes_rounds, state.is_stale) = (true, true);
             }
         }
+        used_at
     }
 }
