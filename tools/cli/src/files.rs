@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use stepwell_ir::limits;
+use tempfile::NamedTempFile;
 
 fn is_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -33,7 +34,35 @@ pub fn read(path: &Path) -> Result<Vec<u8>, String> {
 
 /// Writes an output whole, or leaves what was there.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    let written = if is_stream(path) { io::stdout().lock().write_all(bytes) } else { replace(path, bytes) };
+    write_with(path, bytes, rename)
+}
+
+/// As [`write`], for what can be compiled again: like a new file, it may be empty after a power cut.
+pub fn write_compiled(path: &Path, bytes: &[u8]) -> Result<(), String> {
+    write_with(path, bytes, swap)
+}
+
+/// Gives a finished file its name, in one step.
+type Commit = fn(NamedTempFile, &Path) -> io::Result<()>;
+
+fn rename(staged: NamedTempFile, path: &Path) -> io::Result<()> {
+    Ok(staged.persist(path).map(drop)?)
+}
+
+/// ext4 sends a file to the disk when it is renamed over another, which costs as much as compiling a small kernel.
+fn swap(staged: NamedTempFile, path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        if renameat_with(CWD, staged.path(), CWD, path, RenameFlags::EXCHANGE).is_ok() {
+            return staged.close();
+        }
+    }
+    rename(staged, path)
+}
+
+fn write_with(path: &Path, bytes: &[u8], commit: Commit) -> Result<(), String> {
+    let written = if is_stream(path) { io::stdout().lock().write_all(bytes) } else { replace(path, bytes, commit) };
     written.map_err(|error| format!("error: cannot write `{}`: {error}", path.display()))
 }
 
@@ -53,7 +82,7 @@ fn descriptor(path: &Path) -> Option<u32> {
         .ok()
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(path: &Path, bytes: &[u8], commit: Commit) -> io::Result<()> {
     let existing = fs::symlink_metadata(path).ok();
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
         // Whoever opened the descriptor goes on writing to that file, from where we leave off.
@@ -65,7 +94,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         }
         // A link keeps pointing where it did, and a device or a pipe cannot be renamed over.
         return match fs::canonicalize(path) {
-            Ok(target) if target.is_file() => replace(&target, bytes),
+            Ok(target) if target.is_file() => replace(&target, bytes, commit),
             _ => fs::write(path, bytes),
         };
     }
@@ -77,6 +106,5 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     {
         staged.as_file().set_permissions(existing.permissions())?;
     }
-    staged.persist(path)?;
-    Ok(())
+    commit(staged, path)
 }

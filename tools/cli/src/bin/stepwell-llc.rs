@@ -171,7 +171,7 @@ fn compile(flags: &Flags, timings: Option<&Timings>) -> Result<(), Box<dyn std::
     if flags.report {
         output.kernels.iter().for_each(|kernel| eprintln!("{}", report::resources(kernel)));
     }
-    Ok(Timings::measure(timings, "write", || files::write(&path, &output.bytes))?)
+    Ok(Timings::measure(timings, "write", || files::write_compiled(&path, &output.bytes))?)
 }
 
 /// The system allocator hands memory back between functions, and faults it in again.

@@ -144,3 +144,21 @@ fn a_redirected_stream_is_written_where_it_stands() {
     let ptx = String::from_utf8(compile("k.ll", &sample("saxpy/sm_90.ll"), NVIDIA)).unwrap();
     assert_eq!(fs::read_to_string(log.path()).unwrap(), format!("before\n{ptx}after\n"));
 }
+
+#[test]
+#[cfg(unix)]
+fn an_older_output_is_replaced_whole_or_left_as_it_was() {
+    use std::os::unix::fs::PermissionsExt;
+    let (folder, text) = (tempfile::tempdir().unwrap(), sample("saxpy/sm_90.ll"));
+    let (input, output) = (folder.path().join("k.ll"), folder.path().join("k.ptx"));
+    let old = "longer than the new one\n".repeat(1000);
+    fs::write(&output, &old).unwrap();
+    fs::set_permissions(&output, fs::Permissions::from_mode(0o640)).unwrap();
+    for (source, expected) in [("not IR", old.into_bytes()), (&text, compile("k.ll", &text, NVIDIA))] {
+        fs::write(&input, source).unwrap();
+        Command::new(crate::LLC).arg(&input).arg(NVIDIA).output().unwrap();
+        assert_eq!(fs::read(&output).unwrap(), expected);
+        assert_eq!(fs::metadata(&output).unwrap().permissions().mode() & 0o777, 0o640);
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
+    }
+}
