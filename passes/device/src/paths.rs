@@ -3,6 +3,8 @@
 //! Blocks are put in topological order with each loop contiguous, and the lanes that are furthest behind run first.
 //! A back edge leads to a place at its loop's end, so lanes start each iteration together and leave the loop together.
 
+use std::collections::VecDeque;
+
 /// The order in which a warp runs the blocks of a function. Block 0 is the entry.
 #[derive(Clone, Default, Debug)]
 pub struct BlockOrder {
@@ -107,6 +109,10 @@ pub struct Paths {
     /// Sorted so that the next to run is last.
     ready: Vec<Path>,
     parked: Vec<Path>,
+    /// Those that wait for other lanes of the warp, in the order in which they came.
+    gathering: VecDeque<Path>,
+    /// The lanes that run next have waited in vain.
+    is_released: bool,
 }
 
 impl Paths {
@@ -121,10 +127,24 @@ impl Paths {
         }
     }
 
-    /// Takes the lanes that are furthest behind.
+    /// Takes the lanes that are furthest behind, or else those that have waited longest for lanes that cannot come.
     #[inline]
     pub fn pop(&mut self) -> Option<Path> {
-        self.ready.pop()
+        self.ready.pop().or_else(|| self.gathering.pop_front().inspect(|_| self.is_released = true))
+    }
+
+    /// Takes lanes back if their instruction names `members` that may still come. Says whether it did.
+    pub fn wait_for(&mut self, members: u64, path: Path) -> bool {
+        let is_named = |other: &Path| other.lanes & members != 0;
+        if std::mem::take(&mut self.is_released) || !self.ready.iter().chain(&self.gathering).any(is_named) {
+            return false;
+        }
+        let earlier = self.gathering.iter().position(|other| other.at == path.at);
+        match earlier.and_then(|index| self.gathering.remove(index)) {
+            Some(earlier) => self.push(Path { lanes: earlier.lanes | path.lanes, ..path }),
+            None => self.gathering.push_back(path),
+        }
+        true
     }
 
     /// Sets lanes aside, so that the others run first.

@@ -137,16 +137,33 @@ pub fn is_barrier(name: &str) -> bool {
     )
 }
 
+fn words(name: &str) -> Vec<&str> {
+    name.split('.').skip(2).filter(|word| *word != "sync").collect()
+}
+
+/// Which operand names the lanes that take part, if the intrinsic waits for them.
+fn mask_index(words: &[&str]) -> Option<usize> {
+    match words {
+        ["shfl" | "vote" | "match", ..] | ["bar", "warp"] => Some(0),
+        ["redux", _] => Some(1),
+        _ => None,
+    }
+}
+
+/// The lanes that an intrinsic waits for.
+pub fn members(step: &Step<'_>) -> Option<u64> {
+    let index = mask_index(&words(&intrinsic::name(step.body, step.op)))?;
+    Some(step.active().fold(0, |members, lane| members | step.bits(index, lane)))
+}
+
 pub fn run(step: &mut Step<'_>) -> Outcome {
     let name = intrinsic::name(step.body, step.op);
-    let words: Vec<_> = name.split('.').skip(2).filter(|word| *word != "sync").collect();
-    let bits = step.result(0).bits.min(64);
+    let (words, bits) = (words(&name), step.result(0).bits.min(64));
     match words[..] {
         ["read", "ptx", "sreg", ref register @ ..] => special_register(step, register),
-        ["shfl" | "vote" | "match", ..] => collective(step, &words, 0),
-        ["redux", _] => collective(step, &words, 1),
         ["activemask"] => step.define(0, |step, _| step.mask),
         ["bar", "warp"] | ["membar" | "fence" | "nanosleep", ..] => Ok(()),
+        _ if let Some(index) = mask_index(&words) => collective(step, &words, index),
         ["isspacep", "global"] => step.map(|[pointer, ..]| (Space::of(pointer) == Space::Global).into()),
         ["isspacep", "shared"] => step.map(|[pointer, ..]| (Space::of(pointer) == Space::Shared).into()),
         ["isspacep", "local"] => step.map(|[pointer, ..]| (Space::of(pointer) == Space::Private).into()),

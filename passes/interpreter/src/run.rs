@@ -238,6 +238,12 @@ impl<'a> Block<'a> {
                     frame.paths.park(frame.before(at + 1, mask));
                     warp.has_arrived = true;
                 }
+                opcode
+                    if opcode.slot() == nvvm::SLOT
+                        && let Some(members) = nvidia::members(&step)
+                        && frame
+                            .paths
+                            .wait_for(members, Path { place: code.order.inside(code.ops[at].1), ..*path }) => {}
                 _ => {
                     execute(&mut step)?;
                     self.polled |= MemoryOp::of(body, op).is_some_and(|access| !access.access.is_plain());

@@ -61,6 +61,23 @@ fn lanes_leave_a_loop_with_their_own_values_and_meet_again() {
 }
 
 #[test]
+fn a_vote_waits_for_lanes_that_are_some_iterations_behind() {
+    let body = r#"%all = arith.constant 15 : i32
+        %true = arith.constant true
+        cf.br ^loop(%t : i32)
+        ^loop(%left: i32):
+        %next = arith.subi %left, %one : i32
+        %waits = arith.cmpi sge, %left, %one : i32
+        cf.cond_br %waits, ^loop(%next : i32), ^vote
+        ^vote:
+        %r = llvm.call_intrinsic "llvm.nvvm.vote.ballot.sync"(%all, %true) : (i32, i1) -> i32
+        %never = arith.cmpi eq, %left, %max : i32
+        cf.cond_br %never, ^loop(%t : i32), ^exit
+        ^exit:"#;
+    assert_eq!(run(body), Ok(vec![15; 4]));
+}
+
+#[test]
 fn a_broken_promise_gives_junk() {
     assert_eq!(run("%r = arith.addi %max, %t : i32").unwrap()[..2], [i32::MAX, i32::MIN]);
     let promised = run("%r = arith.addi %max, %t overflow<nsw> : i32").unwrap();

@@ -2,6 +2,7 @@
 
 use stepwell_device::{Fault, junk, lanes as lanes_of, nvidia::Shuffle};
 
+use super::control::Action;
 use super::decode::{Decoded, Decoder, Type, effect};
 use super::integers::reduction;
 use super::warp::{Lanes, Row, SINK};
@@ -17,7 +18,7 @@ fn across<const N: usize>(
 ) -> Decoded {
     let (results, sources) = (decoder.registers(0)?, decoder.sources(types)?);
     let results = [0, 1].map(|index| results.get(index).copied().unwrap_or(SINK));
-    effect(move |lanes: &mut Lanes<'_>| {
+    let run = move |lanes: &mut Lanes<'_>| {
         let rows = sources.each_ref().map(|source| lanes.read(source));
         for lane in lanes.active() {
             let members = rows[N - 1][lane];
@@ -30,7 +31,8 @@ fn across<const N: usize>(
                 .for_each(|(row, value)| lanes.registers[row][lane] = value);
         }
         Ok(())
-    })
+    };
+    Ok(Action::Collective(Box::new(run), sources[N - 1]))
 }
 
 fn ballot(members: u64, holds: impl Fn(usize) -> bool) -> u64 {

@@ -2,7 +2,7 @@
 
 use stepwell_device::Fault;
 
-use super::decode::{Decoded, Decoder, Operand, Type, effect};
+use super::decode::{Decoded, Decoder, Operand, Type};
 use super::warp::{Lanes, Source};
 
 /// Where an argument or a result of a call is, with its bytes.
@@ -37,7 +37,12 @@ pub type Effect = dyn Fn(&mut Lanes<'_>) -> Result<(), Fault>;
 
 pub enum Action {
     Effect(Box<Effect>),
-    Branch { targets: Vec<usize>, index: Option<Source> },
+    /// An effect that waits for the lanes in a member mask.
+    Collective(Box<Effect>, Source),
+    Branch {
+        targets: Vec<usize>,
+        index: Option<Source>,
+    },
     Call(Box<Call>),
     Return,
     Exit,
@@ -103,8 +108,9 @@ pub fn decode(decoder: &mut Decoder<'_>) -> Decoded {
         ("ret", []) => Ok(Action::Return),
         ("exit", []) => Ok(Action::Exit),
         ("trap" | "brkpt", []) => Ok(Action::Trap),
-        // Lanes reconverge as early as they can, so those that this would wait for are here already.
-        ("bar", _) if decoder.take("warp") && decoder.take("sync") => effect(|_| Ok(())),
+        ("bar", [members]) if decoder.take("warp") && decoder.take("sync") => {
+            Ok(Action::Collective(Box::new(|_| Ok(())), members.source(Type::U32)?))
+        }
         ("bar" | "barrier", _) => barrier(decoder),
         _ => Err("its operands are not those of the instruction".into()),
     }

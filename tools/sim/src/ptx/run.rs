@@ -255,7 +255,12 @@ impl<'a> Block<'a> {
             }
             match &instruction.action {
                 _ if lanes.mask == 0 => {}
-                Action::Effect(effect) => match effect(&mut lanes) {
+                Action::Collective(_, members)
+                    if frame.paths.wait_for(lanes.union(members), before(code, path.at - 1, lanes.mask)) =>
+                {
+                    break (instruction, Ok(()));
+                }
+                Action::Effect(effect) | Action::Collective(effect, _) => match effect(&mut lanes) {
                     Ok(()) => {}
                     fault => break (instruction, fault),
                 },
@@ -290,7 +295,7 @@ impl<'a> Block<'a> {
                 }
                 Action::Exit => warp.exited |= mask,
                 Action::Trap => return Err("the kernel traps".into()),
-                Action::Return | Action::Effect(_) => {}
+                Action::Return | Action::Effect(_) | Action::Collective(..) => {}
             }
             Ok(())
         });
@@ -333,15 +338,16 @@ impl<'a> Block<'a> {
         lanes(mask).try_for_each(|lane| {
             caller.pass(&call.arguments, &mut frame, &code.parameters, first_thread + lane, self.memory)
         })?;
-        caller.paths.push(Path { place: code_place(caller.code, here.at), lanes: here.lanes & !mask, ..here });
+        caller.paths.push(before(caller.code, here.at, here.lanes & !mask));
         caller.paths.push(Path { lanes: mask, ..after });
         warp.frames.push(frame);
         Ok(())
     }
 }
 
-fn code_place(code: &Code, at: usize) -> u32 {
-    code.order.inside(code.instructions[at].block)
+/// The path of lanes that are about to run the instruction at a position.
+fn before(code: &Code, at: usize, lanes: u64) -> Path {
+    Path { place: code.order.inside(code.instructions[at].block), at, lanes }
 }
 
 impl<'a> Arrival<'a> {

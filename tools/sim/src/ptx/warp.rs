@@ -109,6 +109,12 @@ impl Lanes<'_> {
         self.read(predicate).iter().rfold(0, |mask, holds| mask << 1 | holds) & self.mask
     }
 
+    /// The bits that an operand has in any active lane.
+    pub fn union(&self, source: &Source) -> u64 {
+        let row = self.read(source);
+        self.active().fold(0, |bits, lane| bits | row[lane])
+    }
+
     /// Sets a register in the active lanes.
     #[inline]
     pub fn write(&mut self, register: usize, value: impl Fn(usize) -> u64) {

@@ -57,6 +57,22 @@ fn instructions_give_the_manuals_results() {
 }
 
 #[test]
+fn a_collective_waits_for_the_lanes_that_it_names() {
+    let cases = [
+        // Odd lanes reach the vote an iteration later than even ones.
+        "and.b32 %r1, %t, 1; mov.b32 %r2, 0;
+         L: setp.ne.b32 %p0, %r1, 0; mov.b32 %r1, 0; @%p0 bra L;
+         vote.sync.ballot.b32 %r3, !%p0, -1; setp.eq.b32 %p1, %r2, 0; @%p1 mov.b32 %r0, %r3; mov.b32 %r2, 1; @%p1 bra L;",
+        // Each side waits at an instruction of its own.
+        "setp.lt.u32 %p0, %t, 9; @%p0 bra A; bar.warp.sync -1; bra B; A: bar.warp.sync -1;
+         B: setp.eq.b32 %p1, %t, %t; vote.sync.ballot.b32 %r0, %p1, -1;",
+    ];
+    for body in cases {
+        assert_eq!(run(kernel(body).as_bytes(), 32, 0).map(|(out, _)| [out[0], out[31]]), Ok([u32::MAX; 2]), "{body}");
+    }
+}
+
+#[test]
 fn faults_name_their_cause() {
     let cases = [
         (
