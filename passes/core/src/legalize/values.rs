@@ -1,7 +1,7 @@
 //! Going between a value of any type and the legal values that stand for it.
 
 use stepwell_dialects::{Constants, Emit, PointerType, arith, low_mask, sw, vector};
-use stepwell_ir::{AttrData, Build, Type, Value, builtin};
+use stepwell_ir::{AttrData, Build, Type, Value, builtin, limits};
 
 use super::{Legalizer, Values, is_container, is_plain};
 
@@ -154,20 +154,26 @@ impl Legalizer<'_, '_> {
             _ if self.s.body.is_poison(vector) => self.s.poison(element),
             _ if is_container(ty) => self.s.extract(vector, lane),
             _ => {
-                let words = self.reinterpret(vector, self.word_type(ty));
+                let Some(words) = self.word_type(ty) else { return self.s.poison(element) };
+                let words = self.reinterpret(vector, words);
                 let pieces = self.pieces(words);
                 self.read(&pieces, lane * self.s.layout.bits(element), element)
             }
         }
     }
 
-    /// The integer or the tuple that a value of another type is repacked from and to.
-    fn word_type(&self, ty: Type) -> Type {
-        match self.s.layout.bits(ty) {
+    /// The integer or the tuple that a value of another type is repacked from and to; `None` after an error.
+    fn word_type(&mut self, ty: Type) -> Option<Type> {
+        const MOST_BITS: u32 = 32 * limits::VECTOR_LANES;
+        Some(match self.s.layout.bits(ty) {
             bits @ (8 | 16 | 32) => Type::int(bits),
             bits if ty.is_int() => Type::I64.vector(bits.div_ceil(64)),
-            bits => Type::I32.vector(bits.div_ceil(32).max(2)),
-        }
+            bits @ ..=MOST_BITS => Type::I32.vector(bits.div_ceil(32).max(2)),
+            _ => {
+                self.refuse(ty, format!("a vector of more than {MOST_BITS} bits is not supported here"));
+                return None;
+            }
+        })
     }
 
     /// `sw.repack` between real values, at the edge of an op that keeps its own types.
@@ -199,7 +205,8 @@ impl Legalizer<'_, '_> {
             let lanes: Values = self.lanes(value).into_iter().map(|lane| self.whole(lane)).collect();
             return self.s.emit(vector::FromElements, &lanes, ty, 0);
         }
-        let words = self.repack(value, self.word_type(ty));
+        let Some(words) = self.word_type(ty) else { return value };
+        let words = self.repack(value, words);
         let words = self.whole(words);
         self.reinterpret(words, ty)
     }

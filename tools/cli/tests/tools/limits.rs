@@ -80,6 +80,9 @@ fn vector_length() {
     refuses("1 to 2047 lanes", binary("add", "<2048 x i8>"));
     refuses("1 to 2047 lanes", mlir("", "%a = arith.constant dense<1> : vector<4000000000xi32>"));
     refuses("at most 131072 bits", binary("mul", "<2047 x i4096>"));
+    let wide = "<65 x i4096>";
+    refuses("more than 65504 bits", llvm(&format!("%a = load {wide}, ptr %p\ncall void asm \"\", \"r\"({wide} %a)")));
+    refuses("more than 65504 bits", llvm(&format!("%a = call {wide} asm \"\", \"=r\"()\nstore {wide} %a, ptr %p")));
     compiles(binary("add", "<2047 x i8>"));
 }
 
