@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use stepwell_ir::{Align, Attr, Attrs, Body, Context, Op, Symbol, Type, Value};
+use stepwell_ir::{Align, Attr, Attrs, Body, Context, Loc, Op, Result, Symbol, Type, Value, bail};
 
-use crate::{func, sw};
+use crate::{PointerType, func, sw};
 
 const PARAMS: &str = "sw.params";
 const RESULT: &str = "sw.result";
@@ -205,6 +205,16 @@ fn map_runs<T: PartialEq, U: Clone>(items: &[T], convert: impl Fn(&T) -> U) -> V
     let mut converted = Vec::with_capacity(items.len());
     items.chunk_by(T::eq).for_each(|run| converted.resize(converted.len() + run.len(), convert(&run[0])));
     converted
+}
+
+/// Refuses an object that is passed through anything but a pointer. `ty` gives the type of a value by its index.
+pub fn require_pointers(params: &[Param], loc: Loc, ty: impl Fn(usize) -> Type) -> Result<()> {
+    for (param, values) in with_values(params) {
+        if matches!(param.passing, Passing::ByVal { .. } | Passing::ByRef { .. }) && !ty(values.start).is_pointer() {
+            bail!(loc, "only a pointer can be `byval` or `byref`");
+        }
+    }
+    Ok(())
 }
 
 /// Each parameter with the indices of its values.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use stepwell_ir::{Attrs, Body, Module, Op, Result, Surroundings, SymbolId, Type, bail, limits};
 
-use crate::abi::Signature;
+use crate::abi::{Signature, require_pointers};
 use crate::global::Global;
 use crate::memory::{self, AtomicKind, MemoryOp};
 use crate::{DataLayout, PointerType, ptr, sw};
@@ -107,12 +107,11 @@ pub(crate) fn verify_address_of(around: &Surroundings<'_>, op: Op) -> Result<()>
 
 /// The `sw.params` and `sw.result` of a call.
 pub(crate) fn verify_passing(body: &Body, op: Op) -> Result<()> {
-    let fits = |attrs| Signature::of_call(body, op).is_well_formed(body.cx(), &Attrs::of(body.cx(), Some(attrs)));
-    body.require(
-        op,
-        body.attrs(op).is_none_or(fits),
-        "has `sw.params` or `sw.result` that do not account for its values",
-    )
+    let Some(attrs) = body.attrs(op) else { return Ok(()) };
+    let signature = Signature::of_call(body, op);
+    let fits = signature.is_well_formed(body.cx(), &Attrs::of(body.cx(), Some(attrs)));
+    body.require(op, fits, "has `sw.params` or `sw.result` that do not account for its values")?;
+    require_pointers(&signature.params, body.loc(op), |index| body.ty(sw::call_arguments(body, op)[index]))
 }
 
 pub(crate) fn verify_global(module: &Module, id: SymbolId) -> Result<()> {

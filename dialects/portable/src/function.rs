@@ -5,7 +5,7 @@ use stepwell_ir::{
     Attr, Attrs, Body, Module, Op, Result, Surroundings, Symbol, SymbolId, Traits, Type, Value, bail, builtin,
 };
 
-use crate::abi::Signature;
+use crate::abi::{Signature, require_pointers};
 use crate::func::{self, key};
 
 /// What the head of a function declares.
@@ -117,9 +117,11 @@ pub(crate) fn verify_function(module: &Module, id: SymbolId) -> Result<()> {
     let Some((inputs, _)) = symbol.attrs.get(cx, key::TYPE).and_then(|ty| cx.as_function(cx.as_type(ty)?)) else {
         bail!(symbol.loc, "`@{name}` needs a function type as its `{}`", key::TYPE);
     };
-    if !Signature::of_function(cx, symbol).is_well_formed(cx, &symbol.attrs) {
+    let signature = Signature::of_function(cx, symbol);
+    if !signature.is_well_formed(cx, &symbol.attrs) {
         bail!(symbol.loc, "the `sw.params` or `sw.result` of `@{name}` do not account for its values");
     }
+    require_pointers(&signature.params, symbol.loc, |index| inputs[index])?;
     let allows = |extra| extra == 0 || symbol.opcode != func::Func;
     // Machine code takes its arguments as its target passes them.
     let is_machine_code = || body.root_ops().any(|op| body.traits(op).contains(Traits::MACHINE));

@@ -103,3 +103,15 @@ llvm.func @f(%callee: !llvm.ptr, %state: i32) {
   "llvm.call"(%callee, %state) <{op_bundle_sizes = array<i32: 1>, op_bundle_tags = ["deopt"], operandSegmentSizes = array<i32: 1, 1>}> : (!llvm.ptr, i32) -> ()
   llvm.return
 }
+
+// -----
+
+// expected-error @+1 {{only a pointer can be `byval` or `byref`}}
+llvm.func @f(%x: f32 {llvm.byval = i64}) {
+  llvm.return
+}
+
+// -----
+
+// expected-error @+1 {{only a pointer can be `byval` or `byref`}}
+func.func private @f(f32) attributes {sw.params = [{byref = 8}]}

@@ -1,6 +1,6 @@
 //! The heads of functions, and calls.
 
-use stepwell_dialects::abi::{Param, ParamFlags, Passing, Signature};
+use stepwell_dialects::abi::{Param, ParamFlags, Passing, Signature, require_pointers};
 use stepwell_dialects::llvm::types::Aggregate;
 use stepwell_dialects::{func, intrinsic, llvm, sw};
 use stepwell_ir::{Attr, Attrs, Build, Builder, Loc, Op, Props, Result, SymbolId, Type, bail};
@@ -51,6 +51,7 @@ impl Lowering<'_, '_> {
             params.extend([param].into_iter().chain(std::iter::repeat_n(Param::default(), numbers)));
             flat.extend(leaves.iter().map(|leaf| leaf.0));
         }
+        require_pointers(&params, Loc::UNKNOWN, |index| flat[index])?;
         Ok((flat, params))
     }
 
