@@ -2,9 +2,9 @@
 
 use stepwell_dialect_amdgpu::{self as dialect, Bank, Kind, Memory, Reg, isa};
 use stepwell_dialects::memory::AtomicKind;
-use stepwell_dialects::{Constants, Space, arith, intrinsic, rocdl};
+use stepwell_dialects::{Constants, PointerType, Space, arith, intrinsic, rocdl};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Body, Op, Props, Value};
+use stepwell_ir::{Body, Op, Props, Type, Value};
 
 use super::Selector;
 use super::atomics::vector_atomic;
@@ -14,6 +14,8 @@ use crate::machine::{Words, row_after};
 
 /// The bit of a cache policy that marks a volatile access.
 const VOLATILE: u64 = 1 << 31;
+/// The address space of pointers that are buffer resources.
+const RESOURCES: Space = Space(8);
 
 /// Which operands of a buffer intrinsic are which. Its data comes first, and its cache policy last.
 #[derive(Clone, Copy)]
@@ -42,7 +44,10 @@ impl<'a> BufferAccess<'a> {
             true => (count.checked_sub(7 + index)?, count - 3),
             false => (count.checked_sub(4 + index)?, count - 2),
         };
-        Some(Self { operation, resource, has_index, scalar_offset })
+        let [descriptor, offset] = [resource, scalar_offset].map(|index| body.ty(body.operand(op, index)));
+        let is_resource =
+            descriptor == Type::I32.vector(4) || descriptor.is_pointer() && descriptor.space() == Some(RESOURCES);
+        (is_resource && offset == Type::I32).then_some(Self { operation, resource, has_index, scalar_offset })
     }
 }
 
