@@ -5,7 +5,9 @@ use stepwell_dialects::abi::{self, ParamFlags, Passing, Signature};
 use stepwell_dialects::memory::Access;
 use stepwell_dialects::{Constants, Emit, Space, func, ptr, sw};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Align, Attrs, Body, Build, Builder, Cfg, Op, Result, Rewrite, Type, Value, bail, limits, rewrite};
+use stepwell_ir::{
+    Align, Attrs, Body, Build, Builder, Cfg, Loc, Op, Result, Rewrite, Type, Value, bail, limits, rewrite,
+};
 use stepwell_passes::Function;
 
 use crate::processor::{PARAMETERS, Processor};
@@ -23,18 +25,21 @@ pub fn run(function: &mut Function<'_>) -> Result<()> {
     }
     let signature = Signature::of_function(function.cx, function.symbol);
     if signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. } | Passing::ByRef { .. })) {
-        place_parameters(function, &signature, function.env.target_as::<Processor>()?.ptx >= 77);
+        place_parameters(function, &signature, function.env.target_as::<Processor>()?.ptx >= 77)?;
     }
     Ok(())
 }
 
 /// The offsets and types of the widest aligned pieces of an object.
-fn pieces(size: u32, align: Align) -> impl Iterator<Item = (u32, Type)> {
+fn pieces(size: u32, align: Align, loc: Loc) -> Result<Vec<(u32, Type)>> {
     let bytes_at = move |offset: u32| (align.bytes().min(8) as u32).min(1 << (size - offset).ilog2());
     let offsets = std::iter::successors((size > 0).then_some(0), move |&offset| {
         Some(offset + bytes_at(offset)).filter(|&next| next < size)
     });
-    offsets.map(move |offset| (offset, Type::int(8 * bytes_at(offset))))
+    if offsets.clone().nth(limits::RESULTS).is_some() {
+        bail!(loc, "an argument of {size} bytes is too large to pass by value");
+    }
+    Ok(offsets.map(|offset| (offset, Type::int(8 * bytes_at(offset)))).collect())
 }
 
 fn load_piece(b: &mut Builder<'_>, object: Value, offset: u32, ty: Type, align: Align) -> Value {
@@ -64,11 +69,9 @@ fn load_arguments(b: &mut Builder<'_>, op: Op) -> Result<Rewrite> {
             operands.extend(own);
             continue;
         };
-        if pieces(size, align).nth(limits::RESULTS).is_some() {
-            bail!(b.loc, "an argument of {size} bytes is too large to pass by value");
-        }
-        operands.extend(pieces(size, align).map(|(offset, ty)| load_piece(b, own[0], offset, ty, align)));
-        param.passing = Passing::Parts { size, align, offsets: pieces(size, align).map(|piece| piece.0).collect() };
+        let pieces = pieces(size, align, b.loc)?;
+        operands.extend(pieces.iter().map(|&(offset, ty)| load_piece(b, own[0], offset, ty, align)));
+        param.passing = Passing::Parts { size, align, offsets: pieces.iter().map(|piece| piece.0).collect() };
     }
     signature.write(&cx, &mut attrs);
     b.body.set_attrs(op, attrs.intern(&cx));
@@ -98,7 +101,7 @@ fn needs_copy(body: &Body, is_kernel: bool) -> Vec<bool> {
     needs_copy
 }
 
-fn place_parameters(function: &mut Function<'_>, signature: &Signature, has_generic_address: bool) {
+fn place_parameters(function: &mut Function<'_>, signature: &Signature, has_generic_address: bool) -> Result<()> {
     let (is_kernel, entry) = (func::is_kernel(function.cx, function.symbol), function.body.entry());
     let (needs_copy, ops) = (needs_copy(function.body, is_kernel), std::mem::take(function.body.ops_mut(entry)));
     let mut b = Builder { body: function.body, block: entry, loc: function.symbol.loc };
@@ -114,7 +117,7 @@ fn place_parameters(function: &mut Function<'_>, signature: &Signature, has_gene
                 Space::PRIVATE.pointer(),
                 sw::Alloca { allocation: sw::Allocation { size, align: Some(align) } },
             );
-            copy_object(&mut b, copy, object, size, align, is_kernel);
+            copy_object(&mut b, copy, object, size, align, is_kernel)?;
             object = copy;
         }
         let pointer = b.convert(sw::SpaceCast, object, b.ty(old));
@@ -125,17 +128,27 @@ fn place_parameters(function: &mut Function<'_>, signature: &Signature, has_gene
     let inputs: Vec<Type> = b.body.block_args(entry).iter().map(|&arg| b.ty(arg)).collect();
     let results = func::types(function.cx, function.symbol).1;
     func::set_types(function.cx, &mut function.symbol.attrs, &inputs, results);
+    Ok(())
 }
 
 /// A device function's parameters have no address, so its copy cannot be a loop.
-fn copy_object(b: &mut Builder<'_>, copy: Value, object: Value, size: u32, align: Align, is_kernel: bool) {
+fn copy_object(
+    b: &mut Builder<'_>,
+    copy: Value,
+    object: Value,
+    size: u32,
+    align: Align,
+    is_kernel: bool,
+) -> Result<()> {
     if is_kernel {
         let bytes = b.int(Type::I32, size.into());
-        return sw::transfer(b, sw::MemCopy, &[copy, object, bytes], [Some(align); 2], false);
+        sw::transfer(b, sw::MemCopy, &[copy, object, bytes], [Some(align); 2], false);
+        return Ok(());
     }
-    for (offset, ty) in pieces(size, align) {
+    for (offset, ty) in pieces(size, align, b.loc)? {
         let (piece, bytes) = (load_piece(b, object, offset, ty, align), b.int(Type::I32, offset.into()));
         let address = b.ptr_add(copy, bytes);
         b.store(piece, address, Access::aligned(align.at_offset(offset.into())));
     }
+    Ok(())
 }

@@ -90,6 +90,9 @@ fn vector_length() {
 fn sizes() {
     refuses("at most 16384 scalars", llvm("%a = load [16385 x i8], ptr %p"));
     refuses("more than 2097152 ops", llvm("%a = load volatile [16384 x <2047 x i64>], ptr %p"));
+    let huge = "ptr byval([2147483648 x i8]) %p";
+    refuses("too large to pass by value", llvm(&format!("call void %p({huge})")));
+    refuses("too large to pass by value", ("k.ll", format!("define ptr @f({huge}) {{ ret ptr %p }}")));
     refuses("limit of 4294967295", ("k.ll", "@g = global [5000000000 x i8] zeroinitializer".into()));
     let far = "@g = global { [4000000000 x i8], i8 } { [4000000000 x i8] zeroinitializer, i8 1 }";
     refuses("first 268435456 bytes", ("k.ll", far.into()));
