@@ -6,6 +6,8 @@ use crate::{Loc, Result, bail};
 pub const SOURCE_BYTES: usize = 1 << 28;
 /// Depth of regions, types, attributes and constant expressions.
 pub const NESTING: usize = 200;
+/// Depth of loops for AMDGPU, where each block costs time for each loop around it.
+pub const LOOP_DEPTH: usize = 4096;
 /// Bits of an integer type.
 pub const INT_BITS: u32 = 4096;
 /// Lanes of a one-dimensional vector.

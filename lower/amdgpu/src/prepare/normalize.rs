@@ -5,7 +5,7 @@
 
 use stepwell_dialects::{Emit, cf, func, ub};
 use stepwell_ir::entity::EntityRef;
-use stepwell_ir::{Block, Body, Build, Builder, Cfg, Edge, Result, Type, Value, bail};
+use stepwell_ir::{Block, Body, Build, Builder, Cfg, Edge, Result, Type, Value, bail, limits};
 use stepwell_passes::Function;
 use stepwell_passes::analysis::Nesting;
 
@@ -30,6 +30,13 @@ pub(crate) fn run(function: &mut Function<'_>) -> Result<()> {
     split_branches(body);
     let (mut nesting, is_split) = arrange(body);
     let count = nesting.order().len();
+    if let Some(deep) = (limits::LOOP_DEPTH..count).find(|&at| nesting.loops_around(at).count() > limits::LOOP_DEPTH) {
+        bail!(
+            body.loc(body.terminator(nesting.order()[deep])),
+            "loops are nested more than {} deep",
+            limits::LOOP_DEPTH
+        );
+    }
     let endless = endless_loops(&nesting);
     let latches = simplify_loops(body, &nesting);
     let endless: Vec<Block> = latches.into_iter().filter(|latch| endless[latch.0]).map(|latch| latch.1).collect();

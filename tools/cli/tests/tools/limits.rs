@@ -68,6 +68,21 @@ fn nesting() {
 }
 
 #[test]
+fn loop_depth() {
+    let loops = |depth| {
+        let blocks = chain(
+            depth,
+            "br label %b$1\nb$1:\n%c$1 = load volatile i1, ptr %p\nbr i1 %c$1, label %b$0, label %on$1\non$1:",
+        );
+        llvm(&format!("br label %b0\nb0:\n{blocks}"))
+    };
+    let (name, text) = loops(5000);
+    let (status, errors) = capped(name, &text, "-mcpu=gfx942");
+    assert!(status == Some(1) && errors.contains("loops are nested more than 4096 deep"), "{status:?}: {errors}");
+    compiles(loops(1000));
+}
+
+#[test]
 fn integer_width() {
     refuses("1 to 4096 bits", binary("add", "i4097"));
     refuses("1 to 4096 bits", mlir("%a: i4097", ""));
