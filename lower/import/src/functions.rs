@@ -1,5 +1,6 @@
 //! The heads and bodies of functions.
 
+use stepwell_dialects::Vendor;
 use stepwell_dialects::abi::{Param, ParamFlags, Passing, Signature};
 use stepwell_dialects::func::{self, key};
 use stepwell_ir::{Align, Attrs, Body, Cfg, Result, Type, bail};
@@ -80,7 +81,7 @@ impl<'a> Importer<'a> {
             attrs.set(&cx, key::KERNEL, cx.unit_attr());
         }
         self.apply_annotations(entity.name, &mut attrs, &mut signature)?;
-        if attrs.has(&cx, key::KERNEL) && self.settings.triple.starts_with("amd") {
+        if attrs.has(&cx, key::KERNEL) && Vendor::of_triple(self.settings.triple) == Some(Vendor::Amd) {
             for (param, (_, name)) in signature.params.iter_mut().zip(&head.params) {
                 param.name =
                     name.filter(|name| matches!(Name::of(name), Name::Text(_))).map(|name| cx.string_attr(name));

@@ -3,7 +3,7 @@
 use num_bigint::BigUint;
 use stepwell_dialects::global::{self, Global, Linkage, Relocation, Visibility};
 use stepwell_dialects::sw::{self, SymbolName};
-use stepwell_dialects::{Constants, Emit, PointerType, Space, func, ptr, vector};
+use stepwell_dialects::{Constants, Emit, PointerType, Space, Vendor, func, ptr, vector};
 use stepwell_ir::{Attrs, Body, Build, Diagnostic, Ident, Module, Result, Symbol, Type, Value, bail, limits};
 
 use crate::cursor::unescape_text;
@@ -55,7 +55,7 @@ impl<'a> Importer<'a> {
         let (cx, entities) = (self.cx.clone(), &self.outline.entities);
         let mut module = Module::new(&cx);
         const VERSION: &str = "amdhsa_code_object_version";
-        if !self.settings.triple.starts_with("nvptx")
+        if Vendor::of_triple(self.settings.triple) != Some(Vendor::Nvidia)
             && let Some(version) = self.module_flag(VERSION)?
         {
             module.attrs.set(&cx, &format!("sw.{VERSION}"), cx.int_attr(version));

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use stepwell_dialects::DataLayout;
+use stepwell_dialects::{DataLayout, Vendor};
 use stepwell_import::Outline;
 use stepwell_ir::{Context, Diagnostic, Dialect, Loc, Module, Registry, Result, Source, limits};
 use stepwell_passes::{Backend, Env, FileType, Options, Output, Pass, PassManager, Step, Target, Timings};
@@ -34,7 +34,7 @@ pub struct Settings {
 impl Settings {
     /// The settings that give code which the driver for `cpu` can load: PTX, or a linked code object.
     pub fn for_cpu(cpu: &str) -> Self {
-        let file_type = if cpu.starts_with("sm_") { FileType::Assembly } else { FileType::CodeObject };
+        let file_type = if Vendor::of_cpu(cpu) == Vendor::Nvidia { FileType::Assembly } else { FileType::CodeObject };
         Self { cpu: Some(cpu.to_owned()), file_type, ..Self::default() }
     }
 }

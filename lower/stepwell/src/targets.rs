@@ -1,5 +1,6 @@
 //! The back ends, and which one a compilation means.
 
+use stepwell_dialects::Vendor;
 use stepwell_ir::Dialect;
 use stepwell_passes::{Backend, Pass};
 
@@ -23,7 +24,7 @@ pub struct Hints<'a> {
 pub fn select(settings: &Settings, hints: Hints<'_>) -> Result<Option<Box<dyn Backend>>, String> {
     let (triple, features) = (settings.triple.as_deref().or(hints.triple), &settings.features);
     let Some(cpu) = settings.cpu.as_deref().or(hints.cpu) else { return Ok(None) };
-    let backend: Box<dyn Backend> = if cpu.starts_with("sm_") {
+    let backend: Box<dyn Backend> = if Vendor::of_cpu(cpu) == Vendor::Nvidia {
         let short_pointers =
             settings.short_pointers || hints.data_layout.is_some_and(|layout| layout.contains("-p3:32:"));
         Box::new(stepwell_nvptx::Processor::new(cpu, features, short_pointers)?)

@@ -5,7 +5,7 @@ use stepwell_dialects::func::LaunchBounds;
 use stepwell_dialects::gpu::ShuffleMode;
 use stepwell_dialects::memory::{Access, Ordering, Scope};
 use stepwell_dialects::ptr::PtrAddFlags;
-use stepwell_dialects::{Constants, Emit, Space, nvvm, ptr, rocdl, sw};
+use stepwell_dialects::{Constants, Emit, Space, Vendor, nvvm, ptr, rocdl, sw};
 use stepwell_ir::{Align, Build, Builder, Opcode, Result, Type, Value};
 use stepwell_passes::Env;
 
@@ -20,7 +20,8 @@ pub struct Hardware {
 impl Hardware {
     pub fn new(env: &Env<'_>, bounds: LaunchBounds) -> Result<Self> {
         let target = env.require_target()?;
-        Ok(Self { is_amd: target.triple().starts_with("amd"), warp_size: target.warp_size().into(), bounds })
+        let is_amd = Vendor::of_triple(target.triple()) == Some(Vendor::Amd);
+        Ok(Self { is_amd, warp_size: target.warp_size().into(), bounds })
     }
 
     fn register(self, b: &mut Builder<'_>, nvidia: Opcode, amd: Opcode) -> Value {

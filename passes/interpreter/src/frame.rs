@@ -26,13 +26,8 @@ impl<'a> Frame<'a> {
             paths: Paths::default(),
             caller: None,
         };
-        frame.paths.push(Path { place: code.order.inside(0), at: 0, lanes: mask });
+        frame.paths.push(code.before(0, mask));
         frame
-    }
-
-    /// The path of lanes that are about to run the op at a position.
-    pub fn before(&self, at: usize, lanes: u64) -> Path {
-        Path { place: self.code.order.inside(self.code.ops[at].1), at, lanes }
     }
 
     /// Sends lanes along one of a terminator's edges.

@@ -18,29 +18,8 @@ mod step;
 pub use evaluate::{Evaluated, evaluate};
 use stepwell_device::Memory;
 pub use stepwell_device::{Arg, Buffer, Launch, Stats};
-use stepwell_dialects::DataLayout;
+pub use stepwell_dialects::Vendor;
 use stepwell_ir::{Diagnostic, Loc, Module, Result};
-
-/// Whose GPU is modelled: the width of a warp, the null pointers and the intrinsics.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Vendor {
-    /// Warps of 32 threads.
-    Nvidia,
-    /// Waves of 64 work-items.
-    Amd,
-}
-
-impl Vendor {
-    /// The vendor of a module's target triple; NVIDIA for a module without one.
-    pub fn of(module: &Module) -> Self {
-        let triple = module.attrs.str(&module.cx, DataLayout::TRIPLE_KEY);
-        if triple.is_some_and(|triple| triple.starts_with("amd")) { Self::Amd } else { Self::Nvidia }
-    }
-
-    fn warp_size(self) -> usize {
-        if self == Self::Amd { 64 } else { 32 }
-    }
-}
 
 /// Runs a kernel of a verified module, and updates the buffers. An error points at the op that stopped the run.
 pub fn interpret(module: &Module, vendor: Vendor, launch: &Launch, buffers: &mut [Buffer<'_>]) -> Result<Stats> {

@@ -2,8 +2,9 @@
 
 use stepwell_device::nvidia::Shuffle;
 use stepwell_device::{Fault, Format, Rounding, Space, lanes, low, signed};
-use stepwell_dialects::intrinsic;
 use stepwell_dialects::memory::AtomicKind;
+use stepwell_dialects::{intrinsic, nvvm};
+use stepwell_ir::{Body, Op};
 
 use crate::access::combine;
 use crate::step::{Outcome, Step, unknown};
@@ -129,12 +130,15 @@ fn arithmetic(step: &mut Step<'_>, name: &str, modifiers: &[&str]) -> Outcome {
     step.map(|operands| flush(to, function(to, operands.map(|bits| from.value(flush(from, bits))), rounding)))
 }
 
-/// Whether the intrinsic waits for all threads of the block.
-pub fn is_barrier(name: &str) -> bool {
-    matches!(
-        name.strip_prefix("llvm.nvvm."),
-        Some("barrier0" | "barrier.cta.sync.aligned.all" | "barrier.cta.sync.all")
-    )
+fn name_of(body: &Body, op: Op) -> Option<String> {
+    (body.opcode(op).slot() == nvvm::SLOT).then(|| intrinsic::name(body, op))
+}
+
+/// Whether the op is an intrinsic that waits for all threads of the block.
+pub fn is_barrier(body: &Body, op: Op) -> bool {
+    name_of(body, op).is_some_and(|name| {
+        matches!(words(&name)[..], ["barrier0"] | ["barrier", "cta", "aligned", "all"] | ["barrier", "cta", "all"])
+    })
 }
 
 fn words(name: &str) -> Vec<&str> {
@@ -150,9 +154,9 @@ fn mask_index(words: &[&str]) -> Option<usize> {
     }
 }
 
-/// The lanes that an intrinsic waits for.
+/// The lanes that the op waits for, if it is such an intrinsic.
 pub fn members(step: &Step<'_>) -> Option<u64> {
-    let index = mask_index(&words(&intrinsic::name(step.body, step.op)))?;
+    let index = mask_index(&words(&name_of(step.body, step.op)?))?;
     Some(step.active().fold(0, |members, lane| members | step.bits(index, lane)))
 }
 

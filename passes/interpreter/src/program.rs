@@ -1,7 +1,7 @@
 //! A module as it is run: its globals in memory, its functions laid out, and the kernel's arguments.
 
 use rustc_hash::FxHashMap;
-use stepwell_device::{self as device, BlockOrder, Launch, Memory, amd, low, to_bytes};
+use stepwell_device::{self as device, BlockOrder, Launch, Memory, Path, amd, low, to_bytes};
 use stepwell_dialects::abi::{Passing, Signature, with_values};
 use stepwell_dialects::func::{self, LaunchBounds};
 use stepwell_dialects::global::Global;
@@ -120,6 +120,11 @@ impl<'a> Code<'a> {
             slots,
             rows,
         })
+    }
+
+    /// The path of lanes that are about to run the op at a position.
+    pub fn before(&self, at: usize, lanes: u64) -> Path {
+        Path { place: self.order.inside(self.ops[at].1), at, lanes }
     }
 }
 
@@ -264,6 +269,10 @@ impl<'a> Program<'a> {
         );
 
         Ok(())
+    }
+
+    pub fn warp_size(&self) -> usize {
+        if self.vendor == Vendor::Amd { 64 } else { 32 }
     }
 
     pub fn code(&self, function: SymbolId) -> Result<&Code<'a>, String> {

@@ -68,7 +68,7 @@ impl<'a> Block<'a> {
     fn start_warp(&mut self, first_thread: usize, mask: u64) -> Result<Warp<'a>, String> {
         let (program, code) = (self.program, self.program.code(self.program.kernel)?);
         let (mut frame, parameters) =
-            (Frame::new(code, program.vendor.warp_size(), mask), code.body.block_args(code.body.entry()));
+            (Frame::new(code, program.warp_size(), mask), code.body.block_args(code.body.entry()));
         lanes(mask).try_for_each(|lane| self.memory.set_stack_top(first_thread + lane, STACK_START))?;
         for ((param, range), &(address, size)) in with_values(&code.signature.params).zip(&program.arguments) {
             let (bytes, values) = (self.memory.read(Space::Global, 0, address, size)?.to_vec(), &parameters[range]);
@@ -100,9 +100,8 @@ impl<'a> Block<'a> {
     fn run(&mut self) -> Result<()> {
         let (launch, loc) = (self.program.launch, self.program.module.symbols[self.program.kernel].loc);
         self.memory.start_block(launch.threads());
-        let warps = launch
-            .warps(self.program.vendor.warp_size())
-            .map(|(first_thread, mask)| self.start_warp(first_thread, mask));
+        let warps =
+            launch.warps(self.program.warp_size()).map(|(first_thread, mask)| self.start_warp(first_thread, mask));
         let mut warps = warps.collect::<Result<Vec<_>, _>>().map_err(|message| Diagnostic::new(loc, message))?;
         while !warps.is_empty() {
             warps.iter_mut().filter(|warp| !warp.is_waiting).try_for_each(|warp| self.take_turn(warp))?;
@@ -227,23 +226,16 @@ impl<'a> Block<'a> {
                         .filter(|&lane| opcode == func::Call || step.bits(0, lane) == address)
                         .map(|lane| 1 << lane)
                         .sum();
-                    frame.paths.push(frame.before(at, mask & !callers));
-                    frame.paths.push(frame.before(at + 1, callers));
+                    frame.paths.push(code.before(at, mask & !callers));
+                    frame.paths.push(code.before(at + 1, callers));
                     return self.call(warp, op, address, callers);
                 }
-                opcode
-                    if opcode == rocdl::Barrier
-                        || (opcode.slot() == nvvm::SLOT && nvidia::is_barrier(&intrinsic::name(body, op))) =>
-                {
-                    frame.paths.park(frame.before(at + 1, mask));
+                opcode if opcode == rocdl::Barrier || nvidia::is_barrier(body, op) => {
+                    frame.paths.park(code.before(at + 1, mask));
                     warp.has_arrived = true;
                 }
-                opcode
-                    if opcode.slot() == nvvm::SLOT
-                        && let Some(members) = nvidia::members(&step)
-                        && frame
-                            .paths
-                            .wait_for(members, Path { place: code.order.inside(code.ops[at].1), ..*path }) => {}
+                _ if let Some(members) = nvidia::members(&step)
+                    && frame.paths.wait_for(members, code.before(at, mask)) => {}
                 _ => {
                     execute(&mut step)?;
                     self.polled |= MemoryOp::of(body, op).is_some_and(|access| !access.access.is_plain());

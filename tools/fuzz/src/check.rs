@@ -131,8 +131,7 @@ fn with_llc(text: &str, cpu: &str) -> io::Result<Vec<u8>> {
 impl Case {
     /// Writes the plan's kernel for a processor, and interprets it before any pass.
     pub fn new(plan: &Plan, cpu: &str) -> Result<Self, (String, Failure)> {
-        let (vendor, rng) =
-            (if cpu == "gfx942" { Vendor::Amd } else { Vendor::Nvidia }, &mut Rng::with_seed(plan.seed));
+        let (vendor, rng) = (Vendor::of_cpu(cpu), &mut Rng::with_seed(plan.seed));
         let (text, threads) = (writer::module(plan, vendor == Vendor::Amd), plan.threads * plan.groups);
         let outputs = plan.functions.last().map_or(0, |kernel| kernel.variables.len()) as u32 * OUTPUT_BYTES * threads;
         let before = [

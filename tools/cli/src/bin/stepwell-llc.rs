@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
+use stepwell::dialects::Vendor;
 use stepwell::ir::text::{self, PrintOptions};
 use stepwell::passes::{Options, Step, Timings};
 use stepwell::{Compiler, Error, FileType, OptLevel, Settings};
@@ -118,7 +119,7 @@ impl Flags {
     fn output_path(&self, cpu: &str) -> PathBuf {
         let extension = match self.filetype {
             _ if self.stop_after.is_some() => "stopped.mlir",
-            Form::Asm if cpu.starts_with("sm_") => "ptx",
+            Form::Asm if Vendor::of_cpu(cpu) == Vendor::Nvidia => "ptx",
             Form::Asm => "s",
             Form::Obj => "o",
             Form::Hsaco => "hsaco",
