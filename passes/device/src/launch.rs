@@ -67,6 +67,10 @@ impl Launch {
     pub const BLOCK_THREADS: u64 = 1024;
     /// The most bytes of dynamic shared memory.
     pub const SHARED_BYTES: u32 = 227 << 10;
+    /// The most calls that a thread is inside at once, with the kernel.
+    pub const CALL_DEPTH: usize = 4096;
+    /// The most bytes that the values of a block's unfinished calls take.
+    pub const VALUE_BYTES: usize = 1 << 30;
 
     /// A launch without dynamic shared memory.
     pub fn new(kernel: impl Into<String>, grid: [u32; 3], block: [u32; 3], args: Vec<Arg>) -> Self {
@@ -140,6 +144,22 @@ impl Launch {
     /// How messages name a thread.
     pub fn describe_thread(&self, block: [u32; 3], thread: usize) -> String {
         format!("thread {:?} of block {block:?}", self.thread_index(thread))
+    }
+
+    /// Refuses calls inside each other that are too many or too large. Each has so many 64-bit words for a thread.
+    pub fn check_calls(&self, words: impl Iterator<Item = usize>) -> Result<(), String> {
+        let (depth, words) = words.fold((0, 0), |(depth, sum), words| (depth + 1, sum + words));
+        if depth > Self::CALL_DEPTH {
+            return Err(format!("calls are nested more than {} deep", Self::CALL_DEPTH));
+        }
+        // A warp has room for the lanes that it lacks.
+        if 8 * words * self.threads().next_multiple_of(64) > Self::VALUE_BYTES {
+            return Err(format!(
+                "at a call depth of {depth}, the block's values take over {} bytes",
+                Self::VALUE_BYTES
+            ));
+        }
+        Ok(())
     }
 
     /// Refuses to go on once `stats` has reached the budget.

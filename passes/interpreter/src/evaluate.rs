@@ -63,6 +63,7 @@ pub fn evaluate(
     let (launch, memory) = (Launch::new("", [1; 3], [LANES as u32, 1, 1], Vec::new()), &mut Memory::default());
     let program = &Program::new(module, function, Vendor::of(module), &launch, memory)?;
     let code = program.code(function).map_err(refuse)?;
+    launch.check_calls(std::iter::once(code.rows)).map_err(refuse)?;
     let (body, values) = (code.body, &mut Values { words: vec![0; code.rows * LANES], width: LANES });
     let mut doubts = SecondaryMap::<Value, Doubt>::new();
     memory.start_block(LANES);

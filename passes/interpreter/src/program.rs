@@ -15,8 +15,6 @@ use crate::Vendor;
 const SHARED_GAP: u64 = 1024;
 const CONSTANT_BANK_BYTES: u64 = 1 << 20;
 const HIDDEN_ARGUMENT_BYTES: usize = 256;
-/// The most rows that the values of one function may take.
-const ROWS: usize = 1 << 22;
 
 /// Where a value is kept: each element takes `words` rows, and a row has a word for each lane.
 #[derive(Clone, Copy, Default)]
@@ -103,9 +101,6 @@ impl<'a> Code<'a> {
                 slots[value] = Slot { row: rows, elements: ty.lanes().unwrap_or(1) as usize, bits };
                 rows = slots[value].rows().end;
             }
-        }
-        if rows > ROWS {
-            return Err(format!("the values of `{}` take more than {ROWS} words", module.cx.str(symbol.name)));
         }
         let successors =
             |&block: &Block| body.block_successors(block).iter().map(|successor| blocks[successor.block].0).collect();

@@ -14,7 +14,6 @@ use crate::{Vendor, access, amdgpu, floats, integers, nvidia, shapes};
 
 /// The ops that a warp runs before the next has its turn.
 const TURN: u64 = 4096;
-const CALL_DEPTH: usize = 4096;
 /// No object on the stack has the address of a null pointer.
 const STACK_START: u64 = 16;
 
@@ -67,6 +66,7 @@ pub fn execute(step: &mut Step<'_>) -> Outcome {
 impl<'a> Block<'a> {
     fn start_warp(&mut self, first_thread: usize, mask: u64) -> Result<Warp<'a>, String> {
         let (program, code) = (self.program, self.program.code(self.program.kernel)?);
+        program.launch.check_calls(std::iter::once(code.rows))?;
         let (mut frame, parameters) =
             (Frame::new(code, program.warp_size(), mask), code.body.block_args(code.body.entry()));
         lanes(mask).try_for_each(|lane| self.memory.set_stack_top(first_thread + lane, STACK_START))?;
@@ -248,14 +248,11 @@ impl<'a> Block<'a> {
     }
 
     fn call(&mut self, warp: &mut Warp<'a>, op: Op, address: u64, mask: u64) -> Outcome {
-        let (program, first_thread, depth) = (self.program, warp.first_thread, warp.frames.len());
+        let (program, first_thread) = (self.program, warp.first_thread);
         let code = program
             .code(*program.function_at.get(&address).ok_or_else(|| format!("no function is at {address:#x}"))?)?;
-        let caller = warp
-            .frames
-            .last()
-            .filter(|_| depth < CALL_DEPTH)
-            .ok_or_else(|| format!("calls are nested {CALL_DEPTH} deep"))?;
+        program.launch.check_calls(warp.frames.iter().map(|frame| frame.code.rows).chain([code.rows]))?;
+        let Some(caller) = warp.frames.last() else { return Ok(()) };
         let (mut frame, parameters) =
             (Frame::new(code, caller.values.width, mask), code.body.block_args(code.body.entry()));
         frame.caller = Some((op, lanes(mask).map(|lane| (lane, self.memory.stack_top(first_thread + lane))).collect()));

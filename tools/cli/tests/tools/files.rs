@@ -6,7 +6,7 @@ use std::process::Command;
 use stepwell::{Compiler, Settings, Source};
 use stepwell_sim::{Arg, Buffer, Launch};
 
-use crate::{compile, repository};
+use crate::{RUN, compile, repository};
 
 const NVIDIA: &str = "-mcpu=sm_90";
 const AMD: &str = "-mcpu=gfx942 -filetype=hsaco";
@@ -105,7 +105,7 @@ fn ptx_and_launch_files_may_be_saved_in_any_way() {
     for (ptx, launch) in as_saved(&ptx).iter().zip(as_saved(&launch)) {
         fs::write(folder.path().join("größe"), ptx).unwrap();
         fs::write(folder.path().join("核.json"), launch).unwrap();
-        let mut run = Command::new(env!("CARGO_BIN_EXE_stepwell-run"));
+        let mut run = Command::new(RUN);
         let done = run.current_dir(&folder).args(["größe", "--launch", "核.json"]).output().unwrap();
         assert!(done.status.success(), "{done:?}");
     }

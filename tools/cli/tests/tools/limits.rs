@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use crate::LLC;
+use crate::{LLC, RUN};
 
 /// The allocator reserves a gigabyte of addresses at once.
 const CAPPED: &str = r#"ulimit -t 20 && ulimit -v 2500000 && exec "$@""#;
@@ -115,6 +115,28 @@ fn sizes() {
     refuses("limit of 268435456 bytes", ("k.mlir", format!("#a0 = 1\n{}", chain(100, "#a$1 = [#a$0, #a$0]"))));
     compiles(("k.ll", "@g = addrspace(1) global [4000000000 x i8] zeroinitializer".into()));
     compiles(llvm("call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 4000000000, i1 false)"));
+}
+
+#[test]
+fn endless_recursion() {
+    let folder = tempfile::tempdir().unwrap();
+    let launch = r#"{"kernel": "k", "grid": [1, 1, 1], "block": [1024, 1, 1]}"#;
+    std::fs::write(folder.path().join("k.json"), launch).unwrap();
+    let llvm = |values| {
+        let values = chain(values, "%v$0 = load volatile i32, ptr null");
+        format!(
+            "define ptx_kernel void @k() {{ call void @f() ret void }}\ndefine void @f() {{ call void @f()\n{values} ret void }}"
+        )
+    };
+    let ptx = |values| format!(".func f() {{ call f; {} }} .entry k() {{ call f; }}", chain(values, ".reg .b32 v$0;"));
+    for (values, wanted) in [(1, "calls are nested more than 4096 deep"), (5000, "values take over 1073741824 bytes")] {
+        for (name, text) in [("k.ll", llvm(values)), ("k.ptx", ptx(values))] {
+            std::fs::write(folder.path().join(name), text).unwrap();
+            let arguments = ["-c", CAPPED, "sh", RUN, name, "--launch", "k.json"];
+            let done = Command::new("sh").current_dir(&folder).args(arguments).output().unwrap();
+            assert!(String::from_utf8_lossy(&done.stderr).contains(wanted), "{name}: {done:?}");
+        }
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const LLC: &str = env!("CARGO_BIN_EXE_stepwell-llc");
+const RUN: &str = env!("CARGO_BIN_EXE_stepwell-run");
 
 fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")

@@ -11,6 +11,8 @@ use stepwell_cli::interpret::Session;
 use stepwell_ir::Source;
 use stepwell_sim::{Device, LaunchFile};
 
+use crate::RUN;
+
 const KERNEL: &str = "define ptx_kernel void @triple(ptr addrspace(1) %x) {
   %old = load i32, ptr addrspace(1) %x
   %new = mul i32 %old, 3
@@ -32,12 +34,7 @@ fn run(folder: &Path, expected: &str, arguments: &[&str]) -> Output {
         launch(folder, &format!(r#", "expect": [{{"name": "x", "file": "{expected}"}}]"#)),
     )
     .unwrap();
-    Command::new(env!("CARGO_BIN_EXE_stepwell-run"))
-        .current_dir(folder)
-        .args(["--launch", "launch.json"])
-        .args(arguments)
-        .output()
-        .unwrap()
+    Command::new(RUN).current_dir(folder).args(["--launch", "launch.json"]).args(arguments).output().unwrap()
 }
 
 #[test]

@@ -6,7 +6,7 @@ use stepwell_device::{
 };
 use stepwell_dialect_amdgpu::{Flags, Format, Kind};
 
-use super::counters::{Footprint, Route, check_unread};
+use super::counters::{Footprint, MEMORY_LIMIT, Route, SHARED_LIMIT, check_unread};
 use super::decode::{Decoder, Effect, effect, unknown};
 use super::wave::{Context, M0, Operand, Span, Wave};
 use super::{cycles, permute};
@@ -241,7 +241,8 @@ impl Access {
             _ => (Route::Memory, wave.clock.use_cache(lines, bytes)),
         };
         wave.counters.issue(route, self.result, ready, landing);
-        Ok(())
+        // A full counter stalls the wave, which lands its oldest loads to LDS.
+        context.wait(MEMORY_LIMIT, SHARED_LIMIT)
     }
 }
 

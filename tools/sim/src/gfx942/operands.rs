@@ -1,10 +1,11 @@
 //! The sources and results of a vector ALU instruction, with the modifiers of all its encodings.
 
-use super::decode::Decoder;
-use super::wave::{M0, Operand, Row, Span, VCC, Wave};
 use stepwell_device::amd::{WIDTH, dpp_enables};
 use stepwell_device::{Format as Float, low, signed};
 use stepwell_dialect_amdgpu::{Flags, Format, Kind};
+
+use super::decode::Decoder;
+use super::wave::{M0, Operand, Row, Span, VCC, Wave};
 
 const SDWA: usize = 0xf9;
 pub const DPP: usize = 0xfa;

@@ -1,11 +1,12 @@
 //! The instructions that use LDS's crossbar but not its memory. An inactive lane gives zero.
 
+use stepwell_device::amd::{WIDTH, swizzle_source};
+use stepwell_device::lanes;
+
 use super::counters::Route;
 use super::cycles;
 use super::decode::{Decoder, Effect, effect};
 use super::wave::{Context, Operand};
-use stepwell_device::amd::{WIDTH, swizzle_source};
-use stepwell_device::lanes;
 
 pub fn decode(decoder: &mut Decoder) -> Result<Effect, String> {
     let (name, offset, is_accumulator) = (decoder.row.name, decoder.field(0, 16), decoder.bit(25));

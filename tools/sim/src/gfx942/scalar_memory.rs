@@ -1,11 +1,12 @@
 //! Loads through the scalar cache, and the clocks, which take the same way.
 
+use stepwell_device::{Memory, Space, from_bytes, signed};
+use stepwell_dialect_amdgpu::Flags;
+
 use super::access::resource;
 use super::counters::Route;
 use super::decode::{Decoder, Effect, effect, unknown};
 use super::wave::{Context, Operand};
-use stepwell_device::{Memory, Space, from_bytes, signed};
-use stepwell_dialect_amdgpu::Flags;
 
 pub fn decode(decoder: &mut Decoder) -> Result<Effect, String> {
     let row = decoder.row;

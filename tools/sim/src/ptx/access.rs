@@ -4,12 +4,14 @@ use stepwell_device::{Fault, Format, Memory, Rounding, Space, from_bytes, low, t
 
 use super::decode::{Decoded, Decoder, Operand, StateSpace, Type, Value, effect};
 use super::integers::reduction;
-use super::warp::{Lanes, Place, Row, SINK, Source};
+use super::warp::{Copies, Lanes, Place, Row, SINK, Source};
 
 /// Threads run one at a time and there are no caches, so orderings, scopes and cache hints change nothing.
 const ORDERINGS: &[&str] = &["volatile", "relaxed", "acquire", "release", "acq_rel", "sc", "mmio"];
 const HINTS: &[&str] =
     &["weak", "cta", "cluster", "gpu", "sys", "gl", "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "noftz"];
+/// Copies are kept until a wait, so a loop without one must stop before it fills the host's memory.
+const COPIES_IN_FLIGHT: usize = 1 << 13;
 
 /// An address operand, with the memory that it is in.
 #[derive(Clone, Copy)]
@@ -175,24 +177,19 @@ fn copy(decoder: &mut Decoder<'_>, has_policy: bool) -> Decoded {
     }
     if let Some(kind) = decoder.one_of(&["commit_group", "wait_group", "wait_all"]) {
         let commits = kind != "wait_group";
-        let pending = if kind == "wait_group" {
-            decoder.immediate(0)? as usize
-        } else if kind == "wait_all" {
-            0
-        } else {
-            usize::MAX
+        let pending = match kind {
+            "wait_group" => decoder.immediate(0)?,
+            "wait_all" => 0,
+            _ => u64::MAX,
         };
         return effect(move |lanes| {
             each_thread(lanes, |lanes, lane, thread| {
-                let copies = &mut lanes.copies[lane];
-                copies.committed.extend(commits.then(|| std::mem::take(&mut copies.open)));
-                let mut landing = copies.committed.drain(..copies.committed.len().saturating_sub(pending)).flatten();
-                landing.try_for_each(|(address, bytes)| {
-                    lanes
-                        .memory
-                        .write(Space::Shared, thread, address, bytes.len())
-                        .map(|shared| shared.copy_from_slice(&bytes))
-                })
+                let Copies { in_flight, groups } = &mut lanes.copies[lane];
+                *groups += u64::from(commits);
+                while let Some((_, address, bytes)) = in_flight.pop_front_if(|copy| *groups - copy.0 > pending) {
+                    lanes.memory.write(Space::Shared, thread, address, bytes.len())?.copy_from_slice(&bytes);
+                }
+                Ok(())
             })
         });
     }
@@ -223,7 +220,11 @@ fn copy(decoder: &mut Decoder<'_>, has_policy: bool) -> Decoded {
             bytes.resize(size, 0);
             Memory::check_aligned(targets[lane], size)?;
             lanes.memory.read(Space::Shared, thread, targets[lane], size)?;
-            lanes.copies[lane].open.push((targets[lane], bytes));
+            let Copies { in_flight, groups } = &mut lanes.copies[lane];
+            if in_flight.len() == COPIES_IN_FLIGHT {
+                return Err(format!("the thread has not waited for its last {COPIES_IN_FLIGHT} copies"));
+            }
+            in_flight.push_back((*groups, targets[lane], bytes));
             Ok(())
         })
     })

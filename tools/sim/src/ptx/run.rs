@@ -11,7 +11,6 @@ use crate::Error;
 
 /// The instructions that a warp runs before the next has its turn.
 const TURN: u32 = 4096;
-const CALL_DEPTH: usize = 4096;
 const BARRIERS: u64 = 16;
 
 /// One call of a function by some lanes of a warp.
@@ -60,6 +59,7 @@ struct Block<'a> {
 pub fn grid(program: &Program<'_>, launch: &Launch, memory: &mut Memory, addresses: &[u64]) -> Result<Stats, Error> {
     let kernel = program.kernel(launch)?;
     let code = kernel.code.as_ref().ok_or_else(|| format!("the kernel `{}` has no body", kernel.name))?;
+    launch.check_calls(std::iter::once(code.registers))?;
     let sizes: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.size).collect();
     for (bytes, offset) in launch.arguments(&sizes, addresses)?.iter().zip(parameter_offsets(&kernel.parameters)) {
         memory.write(Space::Global, 0, program.parameters + offset, bytes.len())?.copy_from_slice(bytes);
@@ -246,9 +246,7 @@ impl<'a> Block<'a> {
                 return Ok(lanes.polled);
             }
             path.at += 1;
-            if path.at < code.instructions.len() {
-                self.stats.count(path.lanes);
-            }
+            self.stats.count(path.lanes);
             lanes.mask = path.lanes;
             if let Some(guard) = &instruction.guard {
                 lanes.mask = lanes.ballot(guard);
@@ -326,12 +324,8 @@ impl<'a> Block<'a> {
         let function =
             function.filter(|function| !function.is_kernel).ok_or_else(|| format!("no function is at {address:#x}"))?;
         let code = function.code.as_ref().ok_or_else(|| format!("`{}` is declared but not defined", function.name))?;
-        let (depth, first_thread) = (warp.frames.len(), warp.first_thread);
-        let caller = warp
-            .frames
-            .last_mut()
-            .filter(|_| depth < CALL_DEPTH)
-            .ok_or_else(|| format!("calls are nested {CALL_DEPTH} deep"))?;
+        self.launch.check_calls(warp.frames.iter().map(|frame| frame.code.registers).chain([code.registers]))?;
+        let (Some(caller), first_thread) = (warp.frames.last_mut(), warp.first_thread) else { return Ok(()) };
         let mut tops = [0; WIDTH];
         lanes(mask).for_each(|lane| tops[lane] = self.memory.stack_top(first_thread + lane));
         let mut frame = Frame { caller: Some((call, tops)), ..Frame::enter(code, mask, first_thread, self.memory)? };

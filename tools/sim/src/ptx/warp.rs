@@ -33,11 +33,13 @@ pub struct Source {
     pub negated: bool,
 }
 
-/// The `cp.async` copies of one thread that have not landed: each a shared address and its bytes.
+/// The `cp.async` copies of one thread.
 #[derive(Clone, Default)]
 pub struct Copies {
-    pub open: Vec<(u64, Vec<u8>)>,
-    pub committed: VecDeque<Vec<(u64, Vec<u8>)>>,
+    /// Those that have not landed, each with the number of its group, its shared address and its bytes.
+    pub in_flight: VecDeque<(u64, u64, Vec<u8>)>,
+    /// How many groups have been committed.
+    pub groups: u64,
 }
 
 pub struct Lanes<'a> {

@@ -1,3 +1,5 @@
+use stepwell_sim::{Device, Launch};
+
 use crate::{run, survives_damage};
 
 /// A kernel that runs `body` with its thread's index in `%t`, and stores `%r0`.
@@ -89,12 +91,20 @@ fn faults_name_their_cause() {
         ("frobnicate.b32 %r0, %t;", "13:5: `frobnicate.b32`: the simulator does not know this instruction"),
         ("add.wrong.s32 %r0, %t, 1;", "does not know the modifier `.wrong`"),
         ("add.s64 %d0, %t, 1;", "a register of 32 bits cannot hold an operand of 64"),
+        ("L: cp.async.ca.shared.global [tile], [%out], 4; bra L;", "has not waited for its last 8192 copies"),
         ("trap;", "the kernel traps"),
     ];
     for (body, wanted) in cases {
         let error = run(kernel(body).as_bytes(), 64, 0).unwrap_err();
         assert!(error.contains(wanted), "{body}: {error}");
     }
+}
+
+#[test]
+fn an_empty_kernel_spends_the_budget_too() {
+    let launch = Launch { budget: 1000, ..Launch::new("test", [u32::MAX; 3], [1, 1, 1], vec![]) };
+    let error = stepwell_sim::run(b".entry test() {}", Device::Simulator, &launch, &mut []).unwrap_err();
+    assert!(error.message.contains("past its budget"), "{error}");
 }
 
 #[test]
