@@ -8,7 +8,7 @@ use stepwell_ir::{Align, Attrs, Body, Cfg, Result, Type, bail};
 use crate::Importer;
 use crate::locals::{Locals, Name, Values};
 use crate::metadata::Item;
-use crate::outline::{Entity, EntityKind};
+use crate::outline::{AN_ENTITY, Entity, EntityKind};
 use crate::types::Ty;
 
 /// What reading a function's body and checking calls to it need.
@@ -88,6 +88,7 @@ impl<'a> Importer<'a> {
             }
         }
         if entity.kind == EntityKind::Declaration {
+            self.expect_end(entity, head.body_offset)?;
             attrs.set(&cx, "sym_visibility", cx.string_attr("private"));
         }
         let mut inputs = Vec::new();
@@ -204,12 +205,17 @@ impl<'a> Importer<'a> {
             while !self.instruction()? {}
             self.body.ops_mut(self.block).append(&mut self.ops);
             if self.cursor.eat(b'}') {
+                self.expect_end(entity, self.cursor.offset())?;
                 return self.finish_body();
             }
             let label = self.block_label();
             self.block = self.define_block(label)?;
             self.body.blocks_mut(Body::ROOT).push(self.block);
         }
+    }
+
+    fn expect_end(&self, entity: Entity<'a>, offset: usize) -> Result<()> {
+        if offset < entity.end { Err(self.outline.cursor(offset).expected(AN_ENTITY)) } else { Ok(()) }
     }
 
     /// Reads `name:`, if it is there.

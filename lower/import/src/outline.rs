@@ -90,7 +90,7 @@ impl<'a> Outline<'a> {
             if earlier.is_some() {
                 bail!(loc, "redefinition of `{}{name}`", char::from(sigil));
             }
-            return skip_to_entity(cursor, false).map(drop);
+            return if sigil == b'!' { skip_node(cursor) } else { skip_to_entity(cursor, false).map(drop) };
         }
         match cursor.keyword(|word| STARTERS.contains(&word).then_some(word)) {
             Some(word @ ("define" | "declare")) => {
@@ -104,8 +104,9 @@ impl<'a> Outline<'a> {
                 let number = cursor.number()?;
                 cursor.expect(b'=')?;
                 self.attribute_groups.insert(number, cursor.offset());
-                skip_to_entity(cursor, false)?;
+                skip_node(cursor)?;
             }
+            Some("source_filename") => drop(cursor.expect(b'=').and_then(|()| cursor.string())?),
             Some("target") => {
                 let slot = if cursor.eat_word("triple") {
                     &mut self.triple
@@ -117,7 +118,7 @@ impl<'a> Outline<'a> {
             }
             Some("module") => bail!(loc, "module-level assembly is not supported"),
             Some(_) => drop(skip_to_entity(cursor, false)?),
-            None => return Err(cursor.expected("a top-level entity of LLVM IR, such as `define`")),
+            None => return Err(cursor.expected(AN_ENTITY)),
         }
         Ok(())
     }
@@ -135,10 +136,23 @@ impl<'a> Outline<'a> {
 /// Tables start with room for this many, since growing them is much of the work on a small file.
 pub(crate) const USUAL_ENTITIES: usize = 28;
 
+pub(crate) const AN_ENTITY: &str = "a top-level entity of LLVM IR, such as `define`";
+
 const STARTERS: [&str; 8] =
     ["define", "declare", "attributes", "target", "source_filename", "module", "uselistorder", "uselistorder_bb"];
 
-/// Skips to the next entity. If `wants_name`, returns the first global name on the way.
+/// Skips a metadata node or a group of attributes.
+fn skip_node(cursor: &mut Cursor<'_>) -> Result<()> {
+    cursor.eat_word("distinct");
+    if cursor.eat(b'!') {
+        cursor.word();
+    }
+    if matches!(cursor.peek(), b'{' | b'(') { cursor.skip_brackets() } else { Err(cursor.expected("`{` or `(`")) }
+}
+
+/// Skips to the next entity. If `wants_name`, returns the function's name on the way.
+///
+/// Another function's name or a stray `=` is refused, since a misspelt keyword would otherwise hide its whole entity.
 fn skip_to_entity<'a>(cursor: &mut Cursor<'a>, wants_name: bool) -> Result<Option<&'a str>> {
     let mut first_name = None;
     loop {
@@ -146,19 +160,21 @@ fn skip_to_entity<'a>(cursor: &mut Cursor<'a>, wants_name: bool) -> Result<Optio
         let starts_entity = match cursor.peek() {
             _ if cursor.rest().is_empty() => true,
             b'(' | b'[' | b'{' => cursor.skip_brackets().map(|()| false)?,
-            b'"' => cursor.string().map(|_| false)?,
+            b'"' => cursor.string().map(|_| cursor.eat(b'=')).map(|_| false)?,
             b'!' if cursor.rest().get(1) == Some(&b'{') => !cursor.eat(b'!'),
             sigil @ (b'@' | b'%' | b'!' | b'$' | b'^') => {
                 let name = cursor.name(sigil)?;
-                first_name = first_name.or((wants_name && sigil == b'@' && cursor.peek() == b'(').then_some(name));
+                if sigil == b'@' && cursor.peek() == b'(' && (!wants_name || first_name.replace(name).is_some()) {
+                    bail!(before.loc(), "expected `define` or `declare` before the function `@{name}`");
+                }
                 cursor.peek() == b'='
             }
-            b',' | b'=' | b'*' | b'<' | b'>' | b'#' | b':' => {
+            b',' | b'*' | b'<' | b'>' | b'#' | b':' => {
                 cursor.advance(1);
                 false
             }
             _ => match cursor.word() {
-                "" => return Err(cursor.expected("LLVM IR")),
+                "" => return Err(cursor.expected(AN_ENTITY)),
                 word => STARTERS.contains(&word) && cursor.peek() != b'(',
             },
         };

@@ -1,4 +1,4 @@
-//! LLVM IR whose meaning we cannot keep, or whose PTX would not assemble.
+//! LLVM IR that is malformed, whose meaning we cannot keep, or whose PTX would not assemble.
 
 use stepwell::{Compiler, Settings, Source};
 
@@ -29,4 +29,32 @@ fn each_gets_an_error_with_its_position() {
         let error = compiler.compile(Source { name: "k.ll", text }).map(drop).expect_err(text);
         assert!(error.message().contains(message) && error.place().is_some(), "{error}");
     }
+}
+
+#[test]
+fn a_misspelt_keyword_hides_nothing() {
+    let compiler = Compiler::new(Settings::for_cpu("sm_90")).unwrap();
+    let entities = [
+        "define void @f() { ret void }",
+        "declare void @f() #0",
+        "declare void @llvm.trap()",
+        "@g = global i32 0",
+        "@llvm.used = appending global [0 x ptr] []",
+        "%t = type { i8 }",
+        "$c = comdat any",
+        "!0 = distinct !{}",
+        "attributes #0 = { nounwind }",
+        r#"source_filename = "k.cu""#,
+    ];
+    let slips =
+        ["defin ptx_kernel void @k() { ret void }", "atributes #1 = { noinline }", r#"targt triple = "nvptx64""#];
+    for entity in entities {
+        compiler.compile(Source { name: "k.ll", text: entity }).unwrap();
+        for text in slips.map(|slip| format!("{entity}\n{slip}")) {
+            let error = compiler.compile(Source { name: "k.ll", text: &text }).map(drop).expect_err(&text);
+            assert_eq!(error.place().map(|place| place.line), Some(2), "{error}");
+        }
+    }
+    let text = "define void @f() { ret void } unreachable";
+    assert!(compiler.compile(Source { name: "k.ll", text }).is_err());
 }
