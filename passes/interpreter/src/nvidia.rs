@@ -136,9 +136,10 @@ fn name_of(body: &Body, op: Op) -> Option<String> {
 
 /// Whether the op is an intrinsic that waits for all threads of the block.
 pub fn is_barrier(body: &Body, op: Op) -> bool {
-    name_of(body, op).is_some_and(|name| {
-        matches!(words(&name)[..], ["barrier0"] | ["barrier", "cta", "aligned", "all"] | ["barrier", "cta", "all"])
-    })
+    matches!(
+        name_of(body, op).as_deref(),
+        Some("llvm.nvvm.barrier0" | "llvm.nvvm.barrier.cta.sync.aligned.all" | "llvm.nvvm.barrier.cta.sync.all")
+    )
 }
 
 fn words(name: &str) -> Vec<&str> {
